@@ -185,7 +185,9 @@ def _scheduling(tid: int) -> Granted:
 
 
 def cpu_ns(tid: int) -> int:
-    return int(Path(f"/proc/{tid}/task/{tid}/schedstat").read_text().split()[0])
+    if (found := procfs.ran_ns(f"/proc/{tid}/task/{tid}")) is None:
+        raise ProcessLookupError(f"thread {tid} has ended, or the kernel does not say how long threads ran")
+    return found
 
 
 def page_faults(tid: int) -> int:

@@ -1,5 +1,6 @@
 """What the kernel says about a process, seen from outside its container."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -58,6 +59,16 @@ def hard_limit(pid: int, name: str) -> float:
         line for line in Path(f"/proc/{pid}/limits").read_text().splitlines() if line.startswith(name)
     )
     return float(line.removeprefix(name).split()[1].replace("unlimited", "inf"))
+
+
+def ran_ns(task: str) -> int | None:
+    """The CPU time of the thread with this folder. A kernel has either file, both or neither."""
+    with contextlib.suppress(FileNotFoundError):
+        return int(Path(task, "schedstat").read_text().split()[0])
+    with contextlib.suppress(FileNotFoundError):
+        found = Path(task, "sched").read_bytes().rpartition(b"se.sum_exec_runtime")[2].split()[1]
+        return int(found.replace(b".", b""))  # milliseconds, to six places
+    return None
 
 
 def owner(pid: int) -> int:

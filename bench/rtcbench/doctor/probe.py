@@ -313,8 +313,9 @@ def _tasks() -> dict[int, Path]:
 
 
 def _ran_ns(folder: Path) -> int | None:
-    text = read("schedstat", folder)
-    return int(text.split()[0]) if text else None
+    with contextlib.suppress(OSError):
+        return procfs.ran_ns(str(folder))
+    return None
 
 
 def _thread(tid: int, folder: Path, ran_before_ns: int | None) -> dict[str, Any]:
