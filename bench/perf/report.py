@@ -32,12 +32,15 @@ write_run(pathlib.Path(sys.argv[1]), [
     scenario(name, *(long_instance(rows, mode, seed=next(seeds)) for _ in range(count)))
     for name, mode, count, rows in ast.literal_eval(sys.argv[2])
 ])"""
+WRITE_PRESET = """import pathlib, sys
+from support.runs import write_preset
+write_preset(pathlib.Path(sys.argv[1]), sys.argv[2])"""
 
 
-def within_targets(name: str, scenarios: list[tuple[str, str, int, int]]) -> bool:
+def within_targets(name: str, program: str, argument: object) -> bool:
     with tempfile.TemporaryDirectory(prefix="rtcbench-perf-") as folder:
         page = Path(folder) / "report.html"
-        measure(sys.executable, "-c", WRITE, folder, scenarios)
+        measure(sys.executable, "-c", program, folder, argument)
         usage = measure(sys.executable, "-m", "rtcbench", "report", folder, "--out", page)
         page_mb = page.stat().st_size / 1e6
     print(f"{name:33} {usage} (target: {MEMORY_LIMIT_MIB})  page {page_mb:.1f} MB (target: {PAGE_LIMIT_MB})")
@@ -46,9 +49,11 @@ def within_targets(name: str, scenarios: list[tuple[str, str, int, int]]) -> boo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="leave out the day of samples")
-    cases = CASES if parser.parse_args().quick else CASES | DAY
-    met = [within_targets(name, scenarios) for name, scenarios in cases.items()]
+    parser.add_argument("--quick", action="store_true", help="leave out the day of samples, and the study")
+    quick = parser.parse_args().quick
+    met = [within_targets(name, WRITE, case) for name, case in (CASES if quick else CASES | DAY).items()]
+    if not quick:
+        met.append(within_targets("interference, at full size", WRITE_PRESET, "interference"))
     sys.exit(0 if all(met) else "a target was missed")
 
 

@@ -68,11 +68,11 @@ def render(view: View) -> str:
             for drawn in figures
         },
         "markdown": markdown.render(view),
+        "plotly": (library := _plotly_js() if figures else ""),
     }
     # A large sweep repeats the same layout hundreds of times, and packs to a fraction of its size.
     packed = zlib.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), level=4)
     own = "\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS)
-    scripts = [_plotly_js() if figures else "", own]
     template = markup.templates(_ASSETS).get_template("page.html")
     return template.render(
         title=outline.title(view),
@@ -82,8 +82,8 @@ def render(view: View) -> str:
         sections=[each for each in sections if each[1] or each[2] or each[0].if_empty],
         data=base64.b64encode(packed).decode(),
         digest=zlib.crc32(packed),
-        scripts=scripts,
-        hashes=[base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in scripts],
+        script=own,
+        hashes=[base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in (library, own)],
     )
 
 

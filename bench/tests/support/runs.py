@@ -12,6 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from rtcbench.experiment import sizing
+from rtcbench.experiment.expand import expand
+from rtcbench.experiment.load import load_experiment
 from rtcbench.runfolder import store
 from rtcbench.runfolder.model import (
     CSV_COLUMNS,
@@ -22,6 +25,8 @@ from rtcbench.runfolder.model import (
     ScenarioRecord,
     TaskRecord,
 )
+from rtcbench.runner.results import scenario_path
+from rtcbench.targets.base import Facts
 
 CHUNK_ROWS = 1_000_000
 
@@ -123,6 +128,37 @@ def write_csv(path, chunks, period_ns=1_000_000):
             pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
             rows += len(wakeup)
     return rows
+
+
+def write_preset(folder, preset, most_repetitions=1000):
+    """A preset's own cells, repetitions and lengths, on the host clock. CSVs of a kind are one file."""
+    experiment = load_experiment(preset, (), ())
+    plan = expand(experiment, Facts(name="qemu", emulated=True, cpus=frozenset(range(4)), disposable=True))
+    originals, records = {}, []
+    for each in (each for each in plan.scenarios if each.repetition <= most_repetitions):
+        instances = []
+        for member in each.instances:
+            csv, rows = scenario_path(each) / f"{member.name}.csv", sizing.samples(member.task)
+            if (kind := (rows, len(records) % 61)) not in originals:
+                write_csv(folder / csv, long_instance(rows, seed=kind[1]).chunks, member.task.period_ns)
+                originals[kind] = folder / csv, sha256(folder / csv)
+            else:
+                (folder / csv).parent.mkdir(parents=True, exist_ok=True)
+                (folder / csv).hardlink_to(originals[kind][0])
+            found = {"csv": str(csv), "samples": rows, "sha256": originals[kind][1]}
+            instances.append(member.model_copy(update=found))
+        records.append(each.model_copy(update={"instances": instances, "verdict": "valid", "reason": None}))
+    run = RunRecord(
+        rtcbench="0.1.0",
+        name=experiment.name,
+        started="2026-01-01T00:00:00Z",
+        experiment=experiment.model_dump(mode="json", exclude_unset=True),
+        environment=Environment(target="qemu", clock="host", emulated=True),
+        scenarios=records,
+        pruned=plan.pruned,
+    )
+    store.write_run(folder, run)
+    return folder
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 const packed = Uint8Array.from(atob(document.getElementById("data").textContent), (each) => each.charCodeAt(0));
 const unpacked = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
-const { figures, markdown } = await new Response(unpacked).json();
+const { figures, markdown, plotly } = await new Response(unpacked).json();
+// The page's policy knows this script by its hash.
+document.head.append(Object.assign(document.createElement("script"), { text: plotly }));
 
 // The tab keeps the choices. A report that was written again starts afresh.
 const stateKey = `rtcbench ${location.pathname} ${document.body.dataset.digest}`;
