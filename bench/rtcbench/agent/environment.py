@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -49,6 +50,15 @@ def describe(containers: bool) -> Findings:
         "crun": _crun_version() if containers else None,
         "tuning": tuning | {"temperature_sensors": ", ".join(temperatures_c()) or "unavailable"},
     }
+
+
+def kernel_config() -> bytes | None:
+    """The running kernel's configuration, packed with gzip, if the target has it."""
+    with contextlib.suppress(OSError):
+        return Path("/proc/config.gz").read_bytes()
+    with contextlib.suppress(OSError):
+        return zlib.compress(Path(f"/boot/config-{os.uname().release}").read_bytes(), 1, wbits=31)
+    return None
 
 
 def temperatures_c(root: Path = Path("/")) -> dict[str, float]:

@@ -1,12 +1,14 @@
 """What the host and the agent say to each other: the job, its stages, and each scenario's result."""
 
 import json
+import zlib
 from typing import Any, NotRequired, TypedDict
 
 # Settings that a killed job has left for the next to put back. A reboot ends them all, and this file too.
 JOURNAL = "run/rtcbench-tuning.journal"
 # What programs are given lies here, in memory, for the length of a scenario.
 PROGRAMS = "/dev/shm/rtcbench"
+KERNEL_CONFIG = "kernel-config.gz"  # beside the first result of each boot
 LOGS_INSIDE = "/run/rtcbench"  # where a container finds the files of rtcbench.h
 
 
@@ -282,6 +284,7 @@ class Findings(TypedDict, total=False):
 
     board: str
     kernel: str
+    kernel_config: str | None
     cmdline: str | None
     podman: str | None
     crun: str | None
@@ -326,6 +329,11 @@ class Result(Evidence, total=False):
 
 class ScenarioError(Exception):
     """Why a scenario is invalid."""
+
+
+def config_name(packed: bytes) -> str:
+    """What a run calls a kernel's configuration."""
+    return f"{zlib.crc32(packed):08x}-{len(packed)}"
 
 
 def stage(name: str, limit_s: float, **details: object) -> None:

@@ -11,7 +11,16 @@ import sys
 from pathlib import Path
 
 from rtcbench.agent import cores, environment, traits
-from rtcbench.agent.job import Account, Job, Result, Scenario, ScenarioError, stage
+from rtcbench.agent.job import (
+    KERNEL_CONFIG,
+    Account,
+    Job,
+    Result,
+    Scenario,
+    ScenarioError,
+    config_name,
+    stage,
+)
 from rtcbench.agent.modes import Mode, mode_class
 from rtcbench.agent.scenario import STEP_LIMIT_S, ScenarioRun
 from rtcbench.agent.settings import Settings
@@ -35,6 +44,8 @@ class Agent:
             not traits.mode(i["mode"]).plain for s in job["scenarios"] for i in (*s["instances"], *s["loads"])
         )
         self._environment = environment.describe(containers)
+        self._config = environment.kernel_config()
+        self._environment["kernel_config"] = config_name(self._config) if self._config else None
         latency = stack.enter_context(cores.held(job["hold_cpu_latency"]))
         self._environment["tuning"]["cpu_dma_latency"] = latency
 
@@ -44,6 +55,8 @@ class Agent:
         # Claimed first, so that there is room to say that the disk is full.
         draft = folder / f"{_RESULT}.new"
         draft.write_bytes(b" " * (32768 + 1024 * len(scenario["instances"])))
+        if self._config and scenario is self._job["scenarios"][0]:
+            (folder / KERNEL_CONFIG).write_bytes(self._config)
         run, reason = ScenarioRun(scenario, folder, self._mode), None
         try:
             check(self._job)

@@ -14,6 +14,7 @@ from rtcbench.runfolder.record import Mark
 
 PERCENTS = {"p50": 50, "mean": None, "p99": 99, "p99.9": 99.9}
 MAXIMUM = "max"
+CONFIG = "config."
 _ASKED = "scenario."
 
 
@@ -138,7 +139,19 @@ def _figures(a: Pool, b: Pool, one_run: bool) -> Iterator[Figure]:
 def _differences(a: Part, b: Part, pair: Pair) -> Iterator[tuple[str, Any, Any]]:
     if a.source.run and b.source.run:
         ours, theirs = _facts(a.source, pair.a), _facts(b.source, pair.b)
+        # One side's options say nothing if the other's are unknown.
+        configs = [
+            run.kernel_configs.get(facts.pop("kernel_config", ""))
+            for run, facts in ((a.source.run, ours), (b.source.run, theirs))
+        ]
+        if configs[0] and configs[1] and configs[0] != configs[1]:
+            ours, theirs = ours | _options(configs[0]), theirs | _options(configs[1])
         yield from ((k, ours.get(k), theirs.get(k)) for k in ours | theirs if ours.get(k) != theirs.get(k))
+
+
+def _options(config: str) -> dict[str, str]:
+    lines = (line.partition("=") for line in config.splitlines())
+    return {f"{CONFIG}{name}": value for name, _, value in lines}
 
 
 def _facts(source: Source, pool: Pool) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from rtcbench.agent.descriptors import CPU_TIME
 from rtcbench.experiment import sizing, workloads
 from rtcbench.experiment.members import Instances, Task
 from rtcbench.experiment.model import Vm
-from rtcbench.runfolder.spec import InstanceSpec, LoadSpec, ScenarioSpec, TaskRecord
+from rtcbench.runfolder.spec import InstanceSpec, LoadSpec, ScenarioSpec, TaskRecord, runtime_of
 from rtcbench.targets.base import Facts
 from rtcbench.units import format_duration
 
@@ -166,7 +166,7 @@ def _programs_conflicts(scenario: ScenarioSpec, full_profile: bool) -> Iterator[
                 yield f"{name}: a pinned SCHED_DEADLINE thread confines its whole program to that CPU"
         if (program := first.program).pod and traits.mode(first.mode).container:
             pods.setdefault(program.pod, set()).add(
-                (first.mode, first.tenant, program.shm_mib, program.network, program.runtime)
+                (first.mode, first.tenant, program.shm_mib, program.network, runtime_of(first))
             )
         units.update([*program.units][:1])
     for pod in (pod for pod, kinds in pods.items() if len(kinds) > 1):
@@ -260,7 +260,7 @@ def _tenant_conflicts(member: InstanceSpec | LoadSpec, scenario: ScenarioSpec) -
         yield f"the experiment's `tenants` has none named {member.tenant}"
     if not traits.mode(member.mode).tenants:
         yield f"a tenant's mode is {' or '.join(traits.modes_with('tenants'))}, not {member.mode}"
-    if member.program and member.program.runtime:
+    if runtime_of(member):
         yield "a tenant's containers have the target's own runtime"
     if isinstance(member, InstanceSpec) and member.files:
         yield "the files that instances share or copy are closed to tenants, so it cannot have `files`"

@@ -10,7 +10,7 @@ from rtcbench.agent import job, traits
 from rtcbench.agent.descriptors import CPU_TIME
 from rtcbench.experiment import programs, sizing, workloads
 from rtcbench.resources import PACKAGE
-from rtcbench.runfolder.spec import InstanceSpec, LoadSpec, ScenarioSpec, TaskRecord
+from rtcbench.runfolder.spec import InstanceSpec, LoadSpec, ScenarioSpec, TaskRecord, runtime_of
 from rtcbench.targets.base import Facts
 
 # How long a held load runs before the warm-up. Busy virtual time is slow, and a host can stall an emulator.
@@ -187,8 +187,8 @@ def _load(load: LoadSpec) -> job.Load:
 
 
 def agent_mode(member: InstanceSpec | LoadSpec) -> str:
-    if member.program and member.program.runtime and traits.mode(member.mode).container:
-        return member.mode + traits.BY_RUNTIME + member.program.runtime
+    if (runtime := runtime_of(member)) and traits.mode(member.mode).container:
+        return member.mode + traits.BY_RUNTIME + runtime
     return traits.TENANT + member.tenant if member.tenant else member.mode
 
 

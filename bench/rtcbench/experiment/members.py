@@ -92,6 +92,7 @@ Counters = Annotated[
 ]
 Partition = Annotated[StrictInt, Field(ge=0, lt=MAX_WINDOWS)]
 _Path = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+_Runtime = Annotated[str, Field(pattern=r"^[\w./-]+$")]
 _Thread = Annotated[StrictInt | str, AfterValidator(_thread)]
 _Line = Annotated[StrictInt, Field(ge=0, le=65535)]
 
@@ -192,7 +193,7 @@ class Program(UserModel):
     """host gives it the target's own IPC and /dev/shm."""
     shm_mib: Annotated[StrictInt, Field(ge=1, le=1 << 20)] | None = None
     """The size of its /dev/shm, or of its pod's. Podman's default is 62.5 MiB."""
-    runtime: Annotated[str, Field(pattern=r"^[\w./-]+$")] | None = None
+    runtime: _Runtime | None = None
     """The target's OCI runtime that starts it, in place of crun."""
 
     @model_validator(mode="after")
@@ -261,6 +262,8 @@ class Instances(UserModel):
     """One of the experiment's tenants, as whom they run. The mode must be rootless."""
     program: MeasuredProgram | None = None
     """A program of your own, in place of rt-monitor."""
+    runtime: _Runtime | None = None
+    """The OCI runtime of their containers, in place of crun. The quick image gets runc if it is named."""
     cpus: Annotated[tuple[Cpu, ...], Field(min_length=1)] | None = None
     """CPUs that the members take in turn, in place of task.cpu."""
     files: Annotated[str, among(("shared", "copied")), ANY_CASE] | None = None

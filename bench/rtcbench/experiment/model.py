@@ -185,6 +185,8 @@ class Scenario(UserModel):
     """Further axes, for this scenario alone."""
     kernel: Annotated[str, among(("rt", "stock")), ANY_CASE] | None = None
     """The kernel that it needs: one with PREEMPT_RT, or one without."""
+    image: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
+    """An image file, with a kernel, packages, overlay or arguments for this scenario's quick image."""
     append: _Arguments = ()
     """Arguments that it needs on the kernel's command line."""
     profile: _Profile | None = None

@@ -12,6 +12,7 @@ from rtcbench.experiment import conflicts, programs, sizing
 from rtcbench.experiment.members import Instances, Load, Task, thread_label
 from rtcbench.experiment.model import Experiment, Scenario
 from rtcbench.experiment.tuning import boot_arguments, name_of
+from rtcbench.image.spec import load_spec
 from rtcbench.runfolder.record import Spec
 from rtcbench.runfolder.spec import (
     AggressorSpec,
@@ -58,6 +59,7 @@ def resolve(
     tenants = {each.tenant for each in everyone}
     trace = scenario.trace if "trace" in scenario.model_fields_set else experiment.trace
     boot, vm, tuning_request = _system(scenario, instances, hypervisor, facts)
+    boot = boot.model_copy(update=_of_the_image(experiment, scenario, facts))
     spec = ScenarioSpec(
         name=scenario.name,
         cell=cell,
@@ -230,7 +232,7 @@ class _Members:
 
 
 def _alike(group: Instances) -> dict[str, Any]:
-    return {"mode": group.mode, "tenant": group.tenant, "files": group.files}
+    return {"mode": group.mode, "tenant": group.tenant, "files": group.files, "runtime": group.runtime}
 
 
 def _merged(levels: list[Task], group: Instances) -> TaskRecord:
@@ -296,6 +298,23 @@ def _system(
     added = [*arguments, *[PREEMPT_RT] * to_rt, *of_guests]
     request = TuningRequest(settings=list(scenario.tuning), cpus=cpus, added=added)
     return boot, vm, request if scenario.tuning else None
+
+
+def _of_the_image(experiment: Experiment, scenario: Scenario, facts: Facts) -> dict[str, object]:
+    """The fields of its boot that choose another quick image."""
+    runtimes = {group.runtime for group in (*scenario.instances, *scenario.aggressors)}
+    found: dict[str, object] = {"packages": ("runc",) * (facts.disposable and "runc" in runtimes)}
+    if not scenario.image:
+        return found
+    try:
+        if not facts.disposable:
+            raise InputError(f"it changes the quick image, and target {facts.name} runs what is installed")
+        path = (experiment.folder / scenario.image).absolute()
+        if load_spec(str(path)).kernel and scenario.kernel:
+            raise InputError(f"{path} has a kernel of its own, so give the scenario no `kernel`")
+    except InputError as error:
+        raise InputError(f"scenarios.{scenario.name}.image: {error}") from error
+    return found | {"image": str(path)}
 
 
 def _xen_arguments(vm: VmRecord) -> Iterator[str]:

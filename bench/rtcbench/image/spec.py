@@ -23,6 +23,15 @@ class ImageSpec(userfile.UserModel):
     append: str = ""
     """More arguments for the kernel's command line."""
 
+    def with_also(self, other: "ImageSpec") -> "ImageSpec":
+        """The packages and arguments of both. The other's kernel or overlay takes the place of this one's."""
+        return ImageSpec(
+            packages=self.packages + other.packages,
+            overlay=other.overlay or self.overlay,
+            kernel=other.kernel or self.kernel,
+            append=f"{self.append} {other.append}".strip(),
+        )
+
 
 def load_spec(image: str) -> ImageSpec:
     """The plain image for `quick`, otherwise the file's, with its paths taken from the file's folder."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rtcbench.analysis import notation
-from rtcbench.analysis.comparison import MAXIMUM, Comparison, Figure, Pair, Part, compare
+from rtcbench.analysis.comparison import CONFIG, MAXIMUM, Comparison, Figure, Pair, Part, compare
 from rtcbench.analysis.series import METRIC_NAMES
 from rtcbench.present import Row, Table
 from rtcbench.present.markup import for_markdown, markdown
@@ -14,6 +14,7 @@ from rtcbench.report.view import View
 
 _NOTE = "A ratio is B over A, with its 95% confidence interval. A maximum is one sample, and has none."
 _MOST_FUNCTIONS = 10
+_MOST_OPTIONS = 100
 _WORDS = {"p50": "at the median", "mean": "on average", "p99": "at p99"}
 
 
@@ -84,9 +85,14 @@ def _ratio(figure: Figure) -> str:
 
 
 def _differences(found: Comparison) -> Table:
+    options = [each for each in found.differences if each[0].startswith(CONFIG)]
+    shown = [each for each in found.differences if not each[0].startswith(CONFIG)]
+    if len(options) > _MOST_OPTIONS:
+        in_a, in_b = (f"{sum(each[side] is not None for each in options):,} set" for side in (1, 2))
+        options = [(f"{len(options):,} options of the kernel, which `compare --json` lists", in_a, in_b)]
     rows = [
         Row([key, *("(none)" if each is None else str(each) for each in sides)])
-        for key, *sides in found.differences
+        for key, *sides in (*shown, *options)
     ]
     return Table("What differs", "", ["Key", "A", "B"], rows, words=3)
 

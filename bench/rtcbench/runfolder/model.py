@@ -120,6 +120,7 @@ class Environment(Record):
     emulated: Annotated[bool, Mark.MACHINE]
     board: Annotated[str | None, Mark.IDENTITY, Mark.MACHINE] = None
     kernel: Annotated[str | None, Mark.IDENTITY, Mark.BOOT] = None
+    kernel_config: Annotated[str | None, Mark.BOOT] = None  # a key of the run's `kernel_configs`
     cmdline: Annotated[str | None, Mark.IDENTITY, Mark.BOOT] = None
     backend: str | None = None
     profile: Annotated[str | None, Mark.IDENTITY, Mark.MACHINE] = None
@@ -161,6 +162,7 @@ class RunRecord(Record):
     pruned: list[PrunedCell] = []
     shard: Shard | None = None
     failure: str | None = None
+    kernel_configs: dict[str, str] = {}  # each one's options that are set, a line each
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:

@@ -69,6 +69,7 @@ def join(shards: Sequence[Part]) -> RunRecord:
             "started": min(run.started for run in runs),
             "environment": environment.model_copy(update={"target": targets}),
             "scenarios": sorted((each for run in runs for each in run.scenarios), key=lambda s: s.position),
+            "kernel_configs": {name: text for run in runs for name, text in run.kernel_configs.items()},
             "failure": "; ".join(f"shard {run.shard}: {run.failure}" for run in runs if run.failure) or None,
         }
     )

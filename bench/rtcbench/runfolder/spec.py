@@ -102,6 +102,7 @@ class InstanceSpec(Spec):
     tenant: Annotated[str | None, Mark.CONFINEMENT] = None
     program: ProgramRecord | None = None
     files: str | None = None
+    runtime: Annotated[str | None, Mark.CONFINEMENT] = None
     part_of: Annotated[str | None, Mark.LABEL] = None
     through: list[str] = []
 
@@ -156,10 +157,17 @@ class LoadSpec(Spec):
     expect: str | None = None
 
 
+def runtime_of(member: InstanceSpec | LoadSpec) -> str | None:
+    """The OCI runtime that it asks for, by its program's key or by its own."""
+    own = member.runtime if isinstance(member, InstanceSpec) else None
+    return (member.program and member.program.runtime) or own
+
+
 class Boot(Spec):
     """How a scenario's boot differs from the run's usual one. Only equal ones can share a boot."""
 
     kernel: str | None = None
+    image: str | None = None
     append: tuple[str, ...] = ()
     profile: Literal["fast", "full"] | None = None
     packages: tuple[str, ...] = ()

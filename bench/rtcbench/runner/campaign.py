@@ -142,7 +142,8 @@ class Campaign:
                 scenarios[int(key)] = tallies.totalled(scenario, own_boot=self._target.facts.reboots)
             elif failure and key == self._progress.current:
                 scenarios[int(key)] = results.invalidated(scenario, failure)
-        self._save(scenarios=scenarios, environment=environment, failure=failure)
+        configs = self.run.kernel_configs | results.kernel_configs(delivery.outbox)
+        self._save(scenarios=scenarios, environment=environment, failure=failure, kernel_configs=configs)
         shutil.rmtree(delivery.folder)
 
     def _pending(self, keys: set[str]) -> list[tuple[str, ScenarioRecord]]:

@@ -1,12 +1,15 @@
 """Take what the agent brought back into the run folder, believing none of it unchecked."""
 
+import contextlib
 import hashlib
 import json
+import re
+import zlib
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from rtcbench.agent.job import Evidence, Findings, Result
+from rtcbench.agent.job import KERNEL_CONFIG, Evidence, Findings, Result, config_name
 from rtcbench.runfolder.model import (
     NOT_RUN,
     USUAL_BOOT,
@@ -20,6 +23,7 @@ from rtcbench.runfolder.spec import InstanceSpec
 from rtcbench.runner import tallies
 
 _MOST_FAULT_WARNINGS = 20
+_MOST_CONFIG_BYTES = 4 << 20
 
 
 def scenario_path(scenario: ScenarioRecord) -> Path:
@@ -34,6 +38,16 @@ def read_result(source: Path) -> Result | None:
     except (FileNotFoundError, ValueError):
         return None
     return result
+
+
+def kernel_configs(outbox: Path) -> dict[str, str]:
+    """Those that a boot has sent, for the run's record. A damaged one has a name that no scenario gives."""
+    found = {}
+    for packed in map(Path.read_bytes, outbox.glob(f"*/{KERNEL_CONFIG}")):
+        with contextlib.suppress(zlib.error):
+            text = zlib.decompressobj(wbits=31).decompress(packed, _MOST_CONFIG_BYTES).decode("latin-1")
+            found[config_name(packed)] = "\n".join(re.findall(r"(?m)^CONFIG_(\w+=[ -~]*)$", text))
+    return found
 
 
 def visits(outbox: Path, key: str) -> list[str]:
@@ -125,7 +139,7 @@ def _system(scenario: ScenarioRecord, result: Result) -> dict[str, object]:
         return {}
     found = result["environment"]
     of_the_boot = {key: found.get(key) for key in Environment.marked(Mark.BOOT) if key != "tuning"}
-    return of_the_boot | found["tuning"]
+    return {key: value for key, value in of_the_boot.items() if value is not None} | found["tuning"]
 
 
 def _aggressors(

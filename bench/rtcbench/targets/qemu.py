@@ -10,7 +10,7 @@ from typing import Any
 from rtcbench import tools
 from rtcbench.errors import InputError, RtcbenchError, RunError
 from rtcbench.image import cache, ext4, quick
-from rtcbench.image.spec import ImageSpec
+from rtcbench.image.spec import ImageSpec, load_spec
 from rtcbench.runfolder.model import USUAL_BOOT, Boot, Clock
 from rtcbench.targets import xen
 from rtcbench.targets.base import Delivery, Facts, Target
@@ -114,9 +114,9 @@ class QemuTarget(Target):
         }
 
     def prepare_boot(self, boot: Boot, announce: Callable[[str], None]) -> dict[str, str]:
-        append = " ".join([self.spec.append, *boot.append]).strip()
-        packages = self.spec.packages + boot.packages + (HYPERVISOR_PACKAGES if boot.hypervisor else ())
-        spec = self.spec.model_copy(update={"append": append, "packages": packages})
+        packages = boot.packages + (HYPERVISOR_PACKAGES if boot.hypervisor else ())
+        spec = self.spec.with_also(load_spec(boot.image or "quick"))
+        spec = spec.with_also(ImageSpec(packages=packages, append=" ".join(boot.append)))
         self._images[boot] = quick.build(spec, boot.profile or self.profile, announce, boot.kernel or "rt")
         return {"image_digest": self._images[boot].digest}
 

@@ -53,6 +53,22 @@ def test_every_form_gives_the_same_answer(runs, tmp_path):
     assert [sentence in " ".join(each.split()) and "psi=0" in each for each in forms] == [True] * 4
 
 
+def test_the_kernels_options_that_differ_are_listed_and_a_great_many_are_counted(tmp_path):
+    many = "\n".join(f"DRIVER_{n}=m" for n in range(500))
+    configs = {"a": "HZ=250\nRSEQ=y\nSMP=y", "b": "HZ=100\nSMP=y", "c": f"HZ=250\n{many}", "unknown": ""}
+    for name, config in configs.items():
+        with edited(write_run(tmp_path / name, [scenario("bare")], kernel_config=name)) as record:
+            record["kernel_configs"] = {name: config} if config else {}
+    found = {name: api.compare(tmp_path / "a", tmp_path / name) for name in configs}
+    assert found["b"].as_dict()["differences"] == [
+        {"key": "config.HZ", "a": "250", "b": "100"},
+        {"key": "config.RSEQ", "a": "y", "b": None},
+    ]
+    assert len(found["c"].as_dict()["differences"]) == 502
+    assert "502 options of the kernel" in str(found["c"])
+    assert found["unknown"].as_dict()["differences"] == []
+
+
 def test_chance_is_not_called_a_difference(tmp_path):
     for seed, name in enumerate("ab"):
         write_run(tmp_path / name, [scenario("bare", instance(wakeup=latencies(3000, seed=seed)))])

@@ -61,7 +61,17 @@ def test_each_stored_field_was_either_asked_for_or_happened(stored, asked, happe
 def test_a_set_up_has_no_outcome_and_no_field_with_an_ignored_mark():
     group = AggressorRecord(name="a", mode="bare", task=TASK, count=2, jobs=[5, 5], samples=3)
     found = group.set_up(Mark.LABEL, Mark.LENGTH)
-    assert set(found) == {"mode", "task", "tenant", "program", "files", "through", "count", "spread"}
+    assert set(found) == {
+        "mode",
+        "task",
+        "tenant",
+        "program",
+        "files",
+        "runtime",
+        "through",
+        "count",
+        "spread",
+    }
     assert set(spec.TaskRecord.model_fields) - set(found["task"]) == {"iterations", "duration_ns", "warmup"}
 
 
