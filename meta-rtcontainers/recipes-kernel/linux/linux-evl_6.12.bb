@@ -26,6 +26,7 @@ SRC_URI = "\
     file://board.cfg \
     file://containers.cfg \
     file://realtime.cfg \
+    file://short-path.cfg \
     ${@bb.utils.contains('DISTRO_FEATURES', 'evl', 'file://evl.cfg', 'file://preempt-rt.cfg', d)} \
     ${@bb.utils.contains('RTCONTAINERS_TRACING', '1', 'file://tracing.cfg', 'file://no-tracing.cfg', d)} \
 "
