@@ -14,7 +14,7 @@ add_project_arguments(
   language: 'c',
 )
 
-install_headers('include/rtcbench.h')
+install_headers('include/rtcbench.h', 'include/rt-handover.h')
 
 static = get_option('static')
 # Lazy binding would run the dynamic linker inside the first job that makes a new call.
@@ -23,3 +23,4 @@ link_args = static ? ['-static'] : ['-Wl,-z,now']
 subdir('rt-monitor')
 subdir('rt-admit')
 subdir('rt-guest')
+subdir('rt-handover')

@@ -24,6 +24,7 @@ bool users_next(FILE *users, struct user *user)
 		return false;
 	user->uid = entry->pw_uid;
 	snprintf(user->name, sizeof(user->name), "%s", entry->pw_name);
+	user->tenant = !strcmp(entry->pw_gecos, "rtcontainers tenant");
 	return true;
 }
 
@@ -105,6 +106,12 @@ static bool parse_setting(char *line, struct account *account)
 		return (account->cpus = strcmp(line, "any") ? parse_cpus(line) : UINT64_MAX);
 	if (!strcmp(key, "memory_bytes"))
 		return parse_limit(line, &account->memory_bytes);
+	if (!strcmp(key, "background"))
+		return parse_share(line, &account->background);
+	if (!strcmp(key, "pause"))
+		return !strcmp(line, "max") || !parse_duration(line, &account->pause_ns);
+	if (!strcmp(key, "inheritance"))
+		return (account->inheritance = !strcmp(line, "yes")) || !strcmp(line, "no");
 	return !strcmp(key, "processes") && parse_limit(line, &account->processes);
 }
 
@@ -125,7 +132,7 @@ const char *account_read(const struct user *user, struct account *account)
 	FILE *file = fopen(path.s, "re");
 	const char *wrong = NULL;
 
-	*account = (struct account){ *user, UNSAID, 0, UNSAID, UNSAID };
+	*account = (struct account){ *user, UNSAID, 0, UNSAID, UNSAID, UNLIMITED, UNLIMITED, false };
 	if (!file && errno == ENOENT)
 		return problem("user %s has no allowance. Root gives one with `rt-tenant add`", user->name);
 	if (!file)

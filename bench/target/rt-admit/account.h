@@ -13,6 +13,7 @@
 struct user {
 	uid_t uid;
 	char name[64];
+	bool tenant;
 };
 
 struct account {
@@ -22,6 +23,9 @@ struct account {
 	/* For its reserved programs, on each core. */
 	int64_t memory_bytes;
 	int64_t processes;
+	int64_t background; /* the share that their ordinary threads may have */
+	int64_t pause_ns; /* the most by which a period may exceed its budget */
+	bool inheritance; /* whether it may have priority-inheriting futexes */
 };
 
 /* Every user in turn. `users_open` may return NULL. */

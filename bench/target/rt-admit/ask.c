@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 /* Ten seconds: enough for the service to restart, and for an ended reservation to be paid off. */
-#define ATTEMPTS 200
-#define PAUSE_US 50000
+#define ATTEMPTS 210
+#define LONGEST_PAUSE_US 50000
 #define ANSWER_LIMIT_S 60
 
 static char answer[256 << 10];
@@ -62,13 +62,13 @@ const char *ask(const char *socket_path, const struct request *request)
 	    (int)sizeof(address.sun_path))
 		errx(EXIT_USAGE, "--socket: the path is longer than %zu bytes", sizeof(address.sun_path) - 1);
 	request_format(request, packet);
-	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+	for (int attempt = 0, pause_us = 0; attempt < ATTEMPTS; attempt++) {
 		error = exchange(&address, packet);
 		if (error ? !may_pass(error) : !after("again "))
 			break;
-		/* A first "again" is the usual move to the core. */
-		if (attempt)
-			usleep(PAUSE_US);
+		/* A first "again" is the usual move to the core, and the next the end of a short deadline. */
+		usleep(pause_us);
+		pause_us = pause_us < LONGEST_PAUSE_US / 2 ? 2 * pause_us + 500 : LONGEST_PAUSE_US;
 	}
 	if (error)
 		errx(EX_UNAVAILABLE, "no answer from rt-admitd at %s: %s. Root starts it with `rt-tenant cpus`, "

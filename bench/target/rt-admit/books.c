@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,8 +46,10 @@ static void read_cgroup(struct books *books, const char *folder, struct holding 
 		err(1, "cannot read %s/cgroup.threads", folder);
 	while (fgets(line, sizeof(line), threads)) {
 		holding.tid = (pid_t)strtol(line, NULL, 10);
-		if (thread_terms(holding.tid, &holding.terms) && !is_held(books, &holding))
-			books_add(books, &holding);
+		if (!thread_terms(holding.tid, &holding.terms) || is_held(books, &holding))
+			continue;
+		holding.pid = (pid_t)status_line(AT_FDCWD, text("/proc/%d/status", holding.tid).s, "Tgid:").first;
+		books_add(books, &holding);
 	}
 	fclose(threads);
 }
@@ -77,32 +80,36 @@ static void read_core(struct books *books, int cpu)
 /* Returns whether a reservation has ended since the last reading. */
 static bool read_again(struct books *books)
 {
-	struct books fresh = { .cpus = books->cpus };
-	struct timespec now;
+	struct holding *earlier = books->holdings;
+	const size_t count = books->count;
 	bool ended = false;
+	int64_t now_ns;
 
+	books->holdings = NULL;
+	books->count = 0;
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
 		if (has_cpu(books->cpus, cpu))
-			read_core(&fresh, cpu);
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	for (size_t i = 0; i < books->count; i++) {
-		struct holding old = books->holdings[i];
-
-		if (!old.charged_until_ns && !is_held(&fresh, &old)) {
-			old.charged_until_ns = ns_from_timespec(&now) + old.terms.deadline_ns;
+			read_core(books, cpu);
+	now_ns = monotonic_ns();
+	for (struct holding *old = earlier; old < earlier + count; old++) {
+		if (!old->charged_until_ns && !is_held(books, old)) {
+			old->charged_until_ns = now_ns + old->terms.deadline_ns;
 			ended = true;
+			/* It may have left the core, and be under its process's number because it called exec. */
+			strays_examine(old->tid);
+			strays_examine(old->pid);
 		}
-		if (old.charged_until_ns > ns_from_timespec(&now))
-			books_add(&fresh, &old);
+		if (old->charged_until_ns > now_ns)
+			books_add(books, old);
 	}
-	free(books->holdings);
-	*books = fresh;
+	free(earlier);
 	return ended;
 }
 
 void books_refresh(struct books *books)
 {
-	/* A thread that seems gone may have left the core, or be under another tid because it called exec. */
 	while (read_again(books))
-		strays_revoke();
+		;
+	claims_drop(&books->claims, NULL);
+	floors_read(&books->floors);
 }

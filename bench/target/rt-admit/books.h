@@ -6,10 +6,12 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "claims.h"
+#include "floors.h"
 #include "protocol.h"
 
 struct holding {
-	pid_t tid;
+	pid_t tid, pid;
 	uid_t owner;
 	int cpu;
 	struct terms terms;
@@ -24,6 +26,8 @@ struct books {
 	uint64_t cpus;
 	struct holding *holdings;
 	size_t count;
+	struct claim *claims;
+	struct floors floors;
 };
 
 /* Bring them up to date. If they cannot be read, the service ends: it must not guess. */

@@ -6,11 +6,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "filter.h"
 #include "kernel.h"
 #include "text.h"
 
@@ -19,24 +21,22 @@
 #endif
 
 #define GONE "the process that connected has ended"
+#define NOBODY ((struct caller){ .pidfd = -1, .process_folder = -1, .thread_folder = -1 })
 
-static const char *open_process(int connection, struct caller *caller)
+const char *caller_open(int connection, struct caller *caller)
 {
-	struct pollfd ended = { .events = POLLIN };
 	struct ucred peer;
-	bool gone;
 
+	*caller = NOBODY;
 	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
-	    getsockopt(connection, SOL_SOCKET, SO_PEERPIDFD, &ended.fd, &(socklen_t){ sizeof(ended.fd) }))
+	    getsockopt(connection, SOL_SOCKET, SO_PEERPIDFD, &caller->pidfd, &(socklen_t){ sizeof(int) }))
 		return errno == EINVAL || errno == ESRCH ?
 			       GONE :
 			       problem("cannot identify the caller, which needs Linux 6.5: %s", strerror(errno));
 	caller->pid = peer.pid;
 	caller->process_folder = open(text("/proc/%d", peer.pid).s, O_PATH | O_CLOEXEC);
 	/* Only if it still lives is that folder its own, and not that of a successor to its pid. */
-	gone = caller->process_folder < 0 || poll(&ended, 1, 0);
-	close(ended.fd);
-	return gone ? GONE : NULL;
+	return caller->process_folder >= 0 && caller_lives(caller) ? NULL : GONE;
 }
 
 static void open_thread(int64_t inner_tid, struct caller *caller)
@@ -63,17 +63,25 @@ static void open_thread(int64_t inner_tid, struct caller *caller)
 		free(entries);
 }
 
-const char *caller_open(int connection, int64_t tid, struct caller *caller)
+const char *caller_find_thread(struct caller *caller, int64_t tid)
 {
-	const char *wrong;
-
-	*caller = (struct caller){ .process_folder = -1, .thread_folder = -1 };
-	if ((wrong = open_process(connection, caller)))
-		return wrong;
 	open_thread(tid, caller);
 	if (caller->thread_folder >= 0)
 		return NULL;
 	return tid == UNSAID ? GONE : problem("%" PRId64 " is not a thread of the process that asked", tid);
+}
+
+bool caller_copy(const struct caller *caller, struct caller *copy)
+{
+	*copy = (struct caller){ caller->pid, dup(caller->pidfd), dup(caller->process_folder), 0, -1 };
+	if (copy->pidfd < 0 || copy->process_folder < 0)
+		caller_close(copy);
+	return copy->pidfd >= 0;
+}
+
+bool caller_lives(const struct caller *caller)
+{
+	return !poll(&(struct pollfd){ caller->pidfd, POLLIN, 0 }, 1, 0);
 }
 
 bool caller_exists(const struct caller *caller)
@@ -81,10 +89,22 @@ bool caller_exists(const struct caller *caller)
 	return *read_text(caller->thread_folder, "stat").s;
 }
 
+bool caller_is_confined(const struct caller *caller)
+{
+	const struct text limits = read_text(caller->thread_folder, "limits");
+	const char *line = strstr(limits.s, "\nMax msgqueue size");
+	char hard[32];
+
+	return line && sscanf(line, " Max msgqueue size %*s %31s", hard) == 1 &&
+	       !strcmp(hard, text("%d", CONFINED_MARK).s);
+}
+
 void caller_close(struct caller *caller)
 {
-	if (caller->process_folder >= 0)
-		close(caller->process_folder);
-	if (caller->thread_folder >= 0)
-		close(caller->thread_folder);
+	const int held[] = { caller->pidfd, caller->process_folder, caller->thread_folder };
+
+	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+		if (held[i] >= 0)
+			close(held[i]);
+	*caller = NOBODY;
 }

@@ -2,6 +2,7 @@
 /* rt-admit: run a program under a reservation. */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,9 +13,16 @@
 #include <unistd.h>
 
 #include "ask.h"
+#include "filter.h"
+#include "share.h"
+#include "threads.h"
+#include "turn.h"
+
+#define LOOK_EVERY_NS (2 * NS_PER_MS)
 
 static const char usage[] =
 	"Usage: rt-admit --period TIME --budget TIME [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+	"       rt-admit --thread NAME=BUDGET/PERIOD... [OPTION]... -- PROGRAM [ARGUMENT]...\n"
 	"       rt-admit --list\n"
 	"Run PROGRAM with a SCHED_DEADLINE reservation for its main thread, or not at all.\n"
 	"Its other threads and its children run on the same CPU as ordinary ones.\n"
@@ -22,6 +30,11 @@ static const char usage[] =
 	"  --period TIME    from 100us to 1s\n"
 	"  --budget TIME    CPU time in each period, at least 50us\n"
 	"  --deadline TIME  by when in each period it has had its budget (default: the period)\n"
+	"  --thread NAME=BUDGET/PERIOD[/DEADLINE]\n"
+	"                   one for the thread of that name; repeat it. All are admitted or none.\n"
+	"                   The program's own choices of policy, priority and CPU then do nothing\n"
+	"  --turn FOLDER    first wait for the end of the program that names the same folder\n"
+	"  --lossy-output   writing to a log that is blocked fails, and does not wait\n"
 	"  --cpu N          default: the reserved CPU with the most left\n"
 	"  --list           show the CPUs, allowances and reservations\n"
 	"  --socket PATH    default: " SOCKET_PATH "\n"
@@ -34,6 +47,9 @@ static const struct option options[] = {
 	{ "budget", required_argument, NULL, 'b' },
 	{ "deadline", required_argument, NULL, 'd' },
 	{ "cpu", required_argument, NULL, 'c' },
+	{ "thread", required_argument, NULL, 't' },
+	{ "turn", required_argument, NULL, 'n' },
+	{ "lossy-output", no_argument, NULL, 'o' },
 	{ "socket", required_argument, NULL, 's' },
 	{ "list", no_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
@@ -41,7 +57,7 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static const char *socket_path = SOCKET_PATH;
+static const char *socket_path = SOCKET_PATH, *turn;
 
 /* Returns NULL, or what is wrong with the option's value. */
 static const char *take_option(int letter, struct request *request)
@@ -55,6 +71,15 @@ static const char *take_option(int letter, struct request *request)
 		return parse_duration(optarg, &request->terms.deadline_ns);
 	case 'c':
 		return parse_count(optarg, &request->cpu);
+	case 't':
+		return threads_add(optarg);
+	case 'n':
+		turn = optarg;
+		return NULL;
+	case 'o':
+		for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+			fcntl(stream, F_SETFL, fcntl(stream, F_GETFL) | O_NONBLOCK);
+		return NULL;
 	case 's':
 		socket_path = optarg;
 		return NULL;
@@ -72,7 +97,7 @@ static const char *take_option(int letter, struct request *request)
 
 static struct request parse_arguments(int argc, char **argv)
 {
-	struct request request = { REQUEST_RESERVE, { UNSAID, UNSAID, UNSAID }, UNSAID, UNSAID };
+	struct request request = REQUEST_OF(REQUEST_RESERVE);
 	const char *wrong;
 
 	for (int letter, index = 0; (letter = getopt_long(argc, argv, "+", options, &index)) != -1;)
@@ -85,6 +110,9 @@ static struct request parse_arguments(int argc, char **argv)
 	}
 	if (request.terms.deadline_ns == UNSAID)
 		request.terms.deadline_ns = request.terms.period_ns;
+	/* Then the main thread is to have no reservation. */
+	if ((turn || threads_share()) && (request.terms.budget_ns & request.terms.deadline_ns) == UNSAID)
+		request.kind = REQUEST_JOIN;
 	if ((wrong = request_check(&request)))
 		errx(EXIT_USAGE, "%s. See rt-admit --help", wrong);
 	if (optind == argc)
@@ -92,11 +120,32 @@ static struct request parse_arguments(int argc, char **argv)
 	return request;
 }
 
+static void join(int64_t cpu, int64_t share)
+{
+	struct request request = REQUEST_OF(REQUEST_JOIN);
+
+	request.cpu = cpu;
+	request.share = share < 100 * PERCENT ? share : 100 * PERCENT;
+	ask(socket_path, &request);
+}
+
 static _Noreturn void become(char **command, const struct request *request, pid_t parent)
 {
+	const int64_t share = request_share(request) + threads_share();
+
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		exit(EX_OSERR);
-	ask(socket_path, request);
+	/* Moving to the core takes longer than all the rest, so it is done before the wait. */
+	if (turn && share)
+		join(request->cpu, 0);
+	if (turn)
+		turn_await();
+	if (threads_share())
+		join(request->cpu, share);
+	if (request->kind == REQUEST_RESERVE)
+		ask(socket_path, request);
+	if (threads_share() && (errno = filter_scheduling()))
+		err(EX_OSERR, "cannot filter system calls");
 	execvp(command[0], command);
 	err(errno == ENOENT ? 127 : 126, "cannot run %s", command[0]);
 }
@@ -105,14 +154,18 @@ static _Noreturn void become(char **command, const struct request *request, pid_
  * The child leaves its container's cgroup for the core's. Were nobody to stay, systemd would remove the empty
  * one, and with it Podman's means to enter or end the container.
  */
-static int stay_behind(pid_t child, const sigset_t *signals)
+static int stay_behind(pid_t child, const sigset_t *signals, int before_exec)
 {
-	for (;;) {
+	const struct timespec nap = timespec_from_ns(LOOK_EVERY_NS);
+
+	for (bool looking = threads_share();;) {
 		siginfo_t signal;
 		int status;
 
-		if (sigwaitinfo(signals, &signal) < 0)
+		if (sigtimedwait(signals, &signal, looking ? &nap : NULL) < 0) {
+			looking = looking && (read(before_exec, &status, 1) || threads_reserve(socket_path, child));
 			continue;
+		}
 		/* What a terminal sends has reached the child too. */
 		if (signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL)
 			kill(child, signal.si_signo);
@@ -128,6 +181,7 @@ int main(int argc, char **argv)
 	struct request request = parse_arguments(argc, argv);
 	pid_t parent = getpid(), child;
 	sigset_t signals, before;
+	int closed_by_exec[2], status;
 
 	if (request.kind == REQUEST_LIST) {
 		if (fputs(ask(socket_path, &request), stdout) < 0 || fflush(stdout))
@@ -141,10 +195,16 @@ int main(int argc, char **argv)
 	sigdelset(&signals, SIGTTIN);
 	sigdelset(&signals, SIGTTOU);
 	sigprocmask(SIG_BLOCK, &signals, &before);
-	if ((child = fork()) < 0)
+	if (turn)
+		turn_open(turn);
+	if (pipe2(closed_by_exec, O_CLOEXEC | O_NONBLOCK) || (child = fork()) < 0)
 		err(EX_OSERR, "cannot start a process");
-	if (child)
-		return stay_behind(child, &signals);
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	become(argv + optind, &request, parent);
+	if (!child) {
+		sigprocmask(SIG_SETMASK, &before, NULL);
+		become(argv + optind, &request, parent);
+	}
+	close(closed_by_exec[1]);
+	status = stay_behind(child, &signals, closed_by_exec[0]);
+	turn_pass_on();
+	return status;
 }

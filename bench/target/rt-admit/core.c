@@ -3,14 +3,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "share.h"
 
 #define CONTROLLERS "+cpuset +memory +pids"
+#define PARTING_MS 10000
 
 static const char *make_cgroup(const char *folder)
 {
@@ -67,6 +71,19 @@ static struct text limit_text(int64_t limit)
 	return limit == UNLIMITED ? text("max") : text("%" PRId64, limit);
 }
 
+/* The controller changes how all ordinary threads share a core, so it is on only once a user needs it. */
+static const char *limit_background(int cpu, const char *folder, int64_t share)
+{
+	const char *wrong;
+
+	if (share == UNLIMITED)
+		return access(text("%s/cpu.max", folder).s, F_OK) ? NULL : write_text(folder, "cpu.max", "max");
+	if ((wrong = write_text(CGROUPS, "cgroup.subtree_control", "+cpu")) ||
+	    (wrong = write_text(text(CGROUPS CORE_PREFIX "%d", cpu).s, "cgroup.subtree_control", "+cpu")))
+		return wrong;
+	return write_text(folder, "cpu.max", text("%" PRId64 " 100000", share / 10).s);
+}
+
 const char *core_make_room(int cpu, const struct account *account, int64_t threads)
 {
 	struct text folder = text(CGROUPS "%s", user_cgroup(cpu, account->user.uid).s);
@@ -74,6 +91,7 @@ const char *core_make_room(int cpu, const struct account *account, int64_t threa
 	int64_t present;
 
 	if ((wrong = make_cgroup(folder.s)) ||
+	    (wrong = limit_background(cpu, folder.s, account->background)) ||
 	    (wrong = write_text(folder.s, "memory.max", limit_text(account->memory_bytes).s)) ||
 	    (wrong = write_text(folder.s, "pids.max", limit_text(account->processes).s)))
 		return wrong;
@@ -87,9 +105,36 @@ const char *core_make_room(int cpu, const struct account *account, int64_t threa
 	return NULL;
 }
 
-const char *core_join(int cpu, uid_t owner, pid_t pid)
+const char *cgroup_enter(const char *cgroup, pid_t pid)
 {
-	return write_text(text(CGROUPS "%s", user_cgroup(cpu, owner).s).s, "cgroup.procs", text("%d", pid).s);
+	return write_text(text(CGROUPS "%s", cgroup).s, "cgroup.procs", text("%d", pid).s);
+}
+
+static int remove_folder(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+	(void)about, (void)place;
+	return kind == FTW_DP ? rmdir(path) : 0;
+}
+
+const char *cgroup_release(const char *cgroup)
+{
+	const struct text folder = text(CGROUPS "%s", cgroup);
+	struct pollfd changed = { open(text("%s/cgroup.events", folder.s).s, O_RDONLY | O_CLOEXEC), POLLPRI, 0 };
+	char events[64] = "";
+
+	if (changed.fd < 0)
+		return NULL;
+	while (pread(changed.fd, events, sizeof(events) - 1, 0) > 0 && strstr(events, "populated 1"))
+		if (poll(&changed, 1, PARTING_MS) <= 0)
+			break;
+	close(changed.fd);
+	if (strstr(events, "populated 1"))
+		return problem("programs still run on CPU %d. See rt-admit --list, and end them first", core_of(cgroup));
+	/* Left to rmdir, the CPU would come back only later. A user's cgroup has no such state to leave. */
+	write_text(folder.s, "cpuset.cpus.partition", "member");
+	if (nftw(folder.s, remove_folder, 8, FTW_DEPTH | FTW_PHYS))
+		return problem("cannot remove %s: %s", folder.s, strerror(errno));
+	return NULL;
 }
 
 struct text cgroup_of(int folder)

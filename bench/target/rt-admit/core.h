@@ -18,9 +18,13 @@ const char *core_prepare(int cpu);
 /* Make the user's cgroup on the core, with its limits, and see that it has room for more threads. */
 const char *core_make_room(int cpu, const struct account *account, int64_t threads);
 
-const char *core_join(int cpu, uid_t owner, pid_t pid);
+/* Move a process. `cgroup` is from the top of the tree, here and below. */
+const char *cgroup_enter(const char *cgroup, pid_t pid);
 
-/* The cgroup of the process or thread with this folder in /proc, from the top of the tree. */
+/* Wait for its processes to go, and remove it with those inside it. A core's CPU is then free at once. */
+const char *cgroup_release(const char *cgroup);
+
+/* The cgroup of the process or thread with this folder in /proc. */
 struct text cgroup_of(int folder);
 
 /* The core whose partition holds that cgroup, or UNSAID. */

@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* rt-admitd: set the cores up, give up all privilege but one, and serve. */
+/* rt-admitd: set the cores up, give up most privileges, and serve. */
 #include <err.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "core.h"
+#include "privilege.h"
 #include "server.h"
 #include "strays.h"
 
 static const char usage[] =
 	"Usage: rt-admitd --cpus LIST\n"
+	"       rt-admitd --release CGROUP...\n"
 	"Grant SCHED_DEADLINE reservations on these CPUs, such as 2-3, to users of rt-admit.\n"
-	"`rt-tenant cpus LIST` starts it as a service.\n";
+	"`rt-tenant cpus LIST` starts it as a service, and has it release the cgroups that are done with.\n";
 
 /* Two services would each admit a whole core. The lock is a file that only root can open, and so hold. */
 static void be_the_only_one(void)
@@ -41,18 +41,19 @@ static int listen_to_all(void)
 
 	unlink(SOCKET_PATH);
 	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) ||
-	    chmod(SOCKET_PATH, 0666) || listen(listener, 64))
+	    chmod(SOCKET_PATH, 0666) || listen(listener, BACKLOG))
 		err(1, "cannot listen on " SOCKET_PATH);
 	return listener;
 }
 
-static void keep_only_sys_nice(void)
+static int release(char **cgroups)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct sets[2] = { { 1 << CAP_SYS_NICE, 1 << CAP_SYS_NICE, 0 } };
+	const char *wrong;
 
-	if (syscall(SYS_capset, &header, sets))
-		err(1, "cannot keep CAP_SYS_NICE alone");
+	for (; *cgroups; cgroups++)
+		if ((wrong = core_of(*cgroups) == UNSAID ? "that is no cgroup of a core's" : cgroup_release(*cgroups)))
+			errx(2, "%s.", wrong);
+	return 0;
 }
 
 /* rt-tenant shows the reason from this file, since a small system may keep no journal. */
@@ -82,12 +83,14 @@ static void tell_systemd(void)
 
 int main(int argc, char **argv)
 {
-	struct books books = { 0 };
+	static struct books books;
 	const char *wrong;
 	int listener, watch;
 
 	if (argc == 2 && !strcmp(argv[1], "--help"))
 		return fputs(usage, stdout) < 0;
+	if (argc >= 2 && !strcmp(argv[1], "--release"))
+		return release(argv + 2);
 	if (argc != 3 || strcmp(argv[1], "--cpus") != 0) {
 		fputs(usage, stderr);
 		return 2;
@@ -101,7 +104,7 @@ int main(int argc, char **argv)
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
 		if (has_cpu(books.cpus, cpu) && (wrong = core_prepare(cpu)))
 			give_up(wrong);
-	keep_only_sys_nice();
+	privilege_keep(false);
 	books_refresh(&books);
 	strays_revoke();
 	listener = listen_to_all();

@@ -16,6 +16,7 @@ static int64_t *field(struct request *request, const char *key)
 		{ "period_ns", &request->terms.period_ns },
 		{ "cpu", &request->cpu },
 		{ "tid", &request->tid },
+		{ "share_ppm", &request->share },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
@@ -31,7 +32,7 @@ static const char *parse_fields(char *words, struct request *request)
 		int64_t *number = field(request, strsep(&value, "="));
 
 		if (!number)
-			return "a key is none of budget_ns, deadline_ns, period_ns, cpu and tid";
+			return "a key is none of budget_ns, deadline_ns, period_ns, cpu, tid and share_ppm";
 		if (*number != UNSAID)
 			return "a key is given twice";
 		if (!value || parse_count(value, number))
@@ -47,7 +48,7 @@ const char *request_parse(const char *packet, size_t length, struct request *req
 	char text[REQUEST_MAX], *words = text;
 	const char *verb;
 
-	*request = (struct request){ REQUEST_LIST, { UNSAID, UNSAID, UNSAID }, UNSAID, UNSAID };
+	*request = REQUEST_OF(REQUEST_LIST);
 	if (length >= REQUEST_MAX)
 		return "the request is longer than 255 bytes";
 	if (length && packet[length - 1] == '\n')
@@ -60,9 +61,9 @@ const char *request_parse(const char *packet, size_t length, struct request *req
 	verb = strsep(&words, " ");
 	if (!strcmp(verb, "list"))
 		return words ? "list takes nothing after it" : NULL;
-	if (strcmp(verb, "reserve") != 0)
-		return "the request is neither list nor reserve";
-	request->kind = REQUEST_RESERVE;
+	if (strcmp(verb, "reserve") != 0 && strcmp(verb, "join") != 0)
+		return "the request is none of list, reserve and join";
+	request->kind = strcmp(verb, "join") ? REQUEST_RESERVE : REQUEST_JOIN;
 	return parse_fields(words, request);
 }
 
@@ -70,6 +71,15 @@ const char *request_check(const struct request *request)
 {
 	const struct terms *terms = &request->terms;
 
+	if (request->cpu >= MAX_CPUS)
+		return "the CPU must be from 0 to 63";
+	if (request->kind == REQUEST_JOIN)
+		return (terms->budget_ns & terms->deadline_ns & terms->period_ns & request->tid) != UNSAID ||
+				       request->share > 1000000 ?
+			       "join takes only cpu, and share_ppm up to 1000000" :
+			       NULL;
+	if (request->share != UNSAID)
+		return "share_ppm goes with join";
 	if (terms->budget_ns == UNSAID || terms->period_ns == UNSAID)
 		return "a reservation needs both a budget and a period";
 	if (terms->period_ns < LEAST_PERIOD_NS || terms->period_ns > LONGEST_PERIOD_NS)
@@ -82,8 +92,6 @@ const char *request_check(const struct request *request)
 		return "the budget is longer than the period";
 	if (terms->budget_ns > terms->deadline_ns)
 		return "the budget is longer than the deadline";
-	if (request->cpu >= MAX_CPUS)
-		return "the CPU must be from 0 to 63";
 	if (!request->tid || request->tid > INT32_MAX)
 		return "the tid is not a thread's number";
 	return NULL;
@@ -98,9 +106,14 @@ void request_format(const struct request *request, char packet[REQUEST_MAX])
 		snprintf(packet, REQUEST_MAX, "list");
 		return;
 	}
-	packet += snprintf(packet, end - packet,
-			   "reserve budget_ns=%" PRId64 " deadline_ns=%" PRId64 " period_ns=%" PRId64,
-			   terms->budget_ns, terms->deadline_ns, terms->period_ns);
+	if (request->kind == REQUEST_JOIN)
+		packet += snprintf(packet, end - packet, "join");
+	else
+		packet += snprintf(packet, end - packet,
+				   "reserve budget_ns=%" PRId64 " deadline_ns=%" PRId64 " period_ns=%" PRId64,
+				   terms->budget_ns, terms->deadline_ns, terms->period_ns);
+	if (request->share != UNSAID)
+		packet += snprintf(packet, end - packet, " share_ppm=%" PRId64, request->share);
 	if (request->cpu != UNSAID)
 		packet += snprintf(packet, end - packet, " cpu=%" PRId64, request->cpu);
 	if (request->tid != UNSAID)

@@ -28,11 +28,14 @@ struct terms {
 };
 
 struct request {
-	enum { REQUEST_LIST, REQUEST_RESERVE } kind;
+	enum { REQUEST_LIST, REQUEST_RESERVE, REQUEST_JOIN } kind;
 	struct terms terms;
 	int64_t cpu; /* UNSAID: the service chooses */
 	int64_t tid; /* as the caller numbers it. UNSAID: its main thread */
+	int64_t share; /* only to join: the millionths of a core to keep for the process */
 };
+
+#define REQUEST_OF(kind) ((struct request){ (kind), { UNSAID, UNSAID, UNSAID }, UNSAID, UNSAID, UNSAID })
 
 /* Both return NULL, or what is wrong. `packet` is a stranger's bytes, and need not end in a zero. */
 const char *request_parse(const char *packet, size_t length, struct request *request);

@@ -5,6 +5,8 @@
 
 #include "books.h"
 
+#define BACKLOG 64
+
 /* Sleeps, with no timer, until somebody connects or writes to a cgroup. */
 _Noreturn void serve(struct books *books, int listener, int watch);
 

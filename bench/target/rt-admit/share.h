@@ -22,6 +22,13 @@ static inline int64_t share_of(const struct terms *terms)
 	return share < PERCENT ? PERCENT : share;
 }
 
+static inline int64_t request_share(const struct request *request)
+{
+	if (request->kind == REQUEST_JOIN)
+		return request->share == UNSAID ? 0 : request->share;
+	return share_of(&request->terms);
+}
+
 static inline int64_t share_left(int64_t whole, int64_t used)
 {
 	if (whole == UNLIMITED)

@@ -33,15 +33,14 @@ void strays_drain(int watch)
 			close(event->fd);
 }
 
-static void examine(const char *path)
+void strays_examine(pid_t tid)
 {
-	pid_t tid = (pid_t)strtol(strrchr(path, '/') + 1, NULL, 10);
 	struct text cgroup;
 	struct user user;
 	int64_t uid;
 	int folder;
 
-	if (!thread_looks_granted(tid) || (folder = open(path, O_PATH | O_CLOEXEC)) < 0)
+	if (!thread_looks_granted(tid) || (folder = open(text("/proc/%d", tid).s, O_PATH | O_CLOEXEC)) < 0)
 		return;
 	cgroup = cgroup_of(folder);
 	uid = status_line(folder, "status", "Uid:").first;
@@ -63,6 +62,6 @@ void strays_revoke(void)
 	if (glob("/proc/[0-9]*/task/[0-9]*", GLOB_NOSORT, NULL, &threads))
 		errx(1, "cannot list the threads in /proc");
 	for (size_t i = 0; i < threads.gl_pathc; i++)
-		examine(threads.gl_pathv[i]);
+		strays_examine((pid_t)strtol(strrchr(threads.gl_pathv[i], '/') + 1, NULL, 10));
 	globfree(&threads);
 }

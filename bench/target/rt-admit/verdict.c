@@ -3,20 +3,47 @@
 
 #include "share.h"
 
-struct usage usage_of(const struct books *books, uid_t user, bool with_ended)
+/* What is held and claimed, by every user or by only that one. */
+static struct usage taken(const struct books *books, uid_t user, bool only, bool with_ended)
 {
 	struct usage usage = { 0 };
 
-	for (size_t i = 0; i < books->count; i++) {
-		const struct holding *holding = &books->holdings[i];
-
-		if (holding->charged_until_ns && !with_ended)
+	for (const struct holding *each = books->holdings; each < books->holdings + books->count; each++) {
+		if ((each->charged_until_ns && !with_ended) || (only && each->owner != user))
 			continue;
-		usage.of_core[holding->cpu] += share_of(&holding->terms);
-		if (holding->owner == user)
-			usage.of_user += share_of(&holding->terms);
+		usage.of_core[each->cpu] += share_of(&each->terms);
+		usage.of_user += each->owner == user ? share_of(&each->terms) : 0;
+	}
+	for (const struct claim *each = books->claims; each; each = each->next) {
+		usage.of_core[each->cpu] += only && each->owner != user ? 0 : each->share;
+		usage.of_user += each->owner == user ? each->share : 0;
 	}
 	return usage;
+}
+
+struct usage usage_of(const struct books *books, uid_t user, bool with_ended)
+{
+	struct usage usage = taken(books, user, false, with_ended);
+
+	for (size_t i = 0; i < books->floors.count; i++) {
+		const struct floor *floor = &books->floors.each[i];
+		int64_t unused = share_left(floor->share, taken(books, floor->owner, true, with_ended).of_core[floor->cpu]);
+
+		if (floor->owner != user) {
+			usage.of_core[floor->cpu] += unused;
+			usage.kept[floor->cpu] += unused;
+		}
+	}
+	return usage;
+}
+
+int64_t allowance_of(const struct books *books, const struct account *account)
+{
+	int64_t kept = 0;
+
+	for (size_t i = 0; i < books->floors.count; i++)
+		kept += books->floors.each[i].owner == account->user.uid ? books->floors.each[i].share : 0;
+	return kept > account->allowance ? kept : account->allowance;
 }
 
 int choose_core(const struct usage *usage, const struct account *account, uint64_t cpus, int preferred,

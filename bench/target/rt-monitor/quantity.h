@@ -29,6 +29,14 @@ static inline struct timespec timespec_from_ns(int64_t ns)
 	return (struct timespec){ .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
 }
 
+static inline int64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return ns_from_timespec(&now);
+}
+
 /* For a dividend that is not negative. */
 static inline int64_t divide_up(int64_t dividend, int64_t divisor)
 {
