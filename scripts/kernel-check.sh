@@ -4,12 +4,13 @@
 # The options of EVL and Dovetail are left out, since only linux-evl has them.
 #
 # Usage: scripts/kernel-check.sh [list|config|build|run]    the last step to take (default: run)
+#        scripts/kernel-check.sh group-budgets              build the kernel of kas/group-budgets.yml
 set -eu
 
 last=${1:-run}
 case $last in
-list | config | build | run) ;;
-*) echo "Usage: $0 [list|config|build|run]" >&2 && exit 2 ;;
+list | config | build | run | group-budgets) ;;
+*) echo "Usage: $0 [list|config|build|run|group-budgets]" >&2 && exit 2 ;;
 esac
 
 top=$(cd "$(dirname "$0")/.." && pwd)
@@ -58,10 +59,24 @@ configure() (
 	echo "Every option survives: $work/config/$1.config"
 )
 
+# compile CONFIGURATION FOLDER IMAGE_FILE ARGUMENTS. The lock is then on that folder alone.
+compile() {
+	mkdir -p "$work/$2"
+	exec 8<"$work/$2"
+	flock 8
+	cp "$work/config/$1.config" "$work/$2/.config"
+	exec 9<&-
+	echo "Compiling what has changed in $work/$2"
+	# Debugging information takes time to write, changes no instruction, and is no part of Image.
+	kbuild "$2" -j"$(nproc)" KCFLAGS=-g0 Image
+	printf 'kernel: %s\nappend: "%s"\n' "$2/arch/arm64/boot/Image" "$4" >"$work/$3"
+	echo "Built $(cat "$work/$2/include/config/kernel.release"): $work/$3"
+}
+
 shipped=$(recipe_without evl.cfg tracing.cfg)
 [ "$last" = list ] && echo "$shipped" && exit
 
-mkdir -p "$work/config" "$work/build"
+mkdir -p "$work/config"
 # Every clone shares the folder.
 exec 9<"$work"
 flock 9
@@ -76,12 +91,11 @@ configure guests "$shipped xen.cfg kvm.cfg"
 configure group-budgets "$shipped group-budgets.cfg"
 [ "$last" = config ] && exit
 
-cp "$work/config/preempt-rt.config" "$work/build/.config"
-echo "Compiling what has changed in $work/build"
-# Debugging information takes time to write, changes no instruction, and is no part of Image.
-kbuild build -j"$(nproc)" KCFLAGS=-g0 Image
-echo "kernel: build/arch/arm64/boot/Image" >"$work/image.yaml"
-echo "Built $(cat "$work/build/include/config/kernel.release"): $work/image.yaml"
+if [ "$last" = group-budgets ]; then
+	compile group-budgets group-budgets group-budgets.yaml rtcontainers.group_budgets
+	exit
+fi
+compile preempt-rt build image.yaml ''
 [ "$last" = build ] && exit
 
 "${RTCBENCH:-$top/.venv/bin/rtcbench}" run containers --set profile=full --image "$work/image.yaml"

@@ -20,7 +20,7 @@ PACKAGES = (
     *("libc-bin", "login", "mount", "sed", "tar", "util-linux"),
     *("dbus", "dbus-user-session", "libpam-modules", "libpam-systemd", "systemd", "systemd-sysv", "udev"),
     *("catatonit", "crun", "nftables", "podman", "slirp4netns", "uidmap"),
-    *("openssh-server", "python3", "rt-tests", "rtla", "stress-ng", "trace-cmd"),
+    *("e2fsprogs", "openssh-server", "python3", "rt-tests", "rtla", "stress-ng", "trace-cmd"),
 )
 KERNELS = {"rt": "linux-image-rt-arm64", "stock": "linux-image-arm64"}
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")

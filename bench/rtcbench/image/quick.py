@@ -48,6 +48,7 @@ class QuickImage:
     cmdline: str
     digest: str
     packages: dict[str, str]
+    persists: bool = False  # what is written to `root`
 
 
 def build(
@@ -69,6 +70,7 @@ def build(
         shutil.copytree(base.early, staging, ignore=shutil.ignore_patterns("*.ko") if spec.kernel else None)
         _install(_FILES / "init", staging / "init", 0o755)
         _fill_overlay(staging / "overlay", trees, spec.overlay)
+        (staging / "digest").write_text(digest)
         _pack(staging, folder / "initramfs.cpio")
         shutil.rmtree(staging)
 
@@ -82,6 +84,7 @@ def _fill_overlay(root: Path, trees: list[Path], users_tree: Path | None) -> Non
         for path in (path for path in tree.rglob("*") if not path.is_dir()):
             # Git keeps only the execute bit; the rest of a mode is the umask of whoever cloned.
             _install(path, root / path.relative_to(tree), 0o755 if path.lstat().st_mode & 0o100 else 0o644)
+    (root / "usr/bin/rt-confine").chmod(0o4755)
     units = root / "etc/systemd/system"
     for unit in _MASKED:
         (units / unit).symlink_to(os.devnull)

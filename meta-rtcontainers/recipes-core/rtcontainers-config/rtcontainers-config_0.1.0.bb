@@ -42,17 +42,21 @@ pkg_postinst:${PN}() {
 FILES:${PN} += "/"
 
 # shadow has newuidmap. Podman's own "rootless" option is left off: it writes containers.conf too.
-# rt-tenant needs coreutils, those of util-linux, and systemd-run from systemd-extra-utils.
+# rt-tenant and rt-update need the rest, and systemd-run from systemd-extra-utils. BusyBox gives awk.
 RDEPENDS:${PN} += "\
     coreutils \
+    e2fsprogs-mke2fs \
+    gzip \
     libpam-runtime \
+    openssh-keygen \
     pam-plugin-limits \
     rt-admit \
     shadow \
     systemd-extra-utils \
+    tar \
     util-linux-choom \
     util-linux-chrt \
+    util-linux-fallocate \
     util-linux-flock \
-    util-linux-prlimit \
     util-linux-setpriv \
 "

@@ -20,7 +20,11 @@ PACKAGECONFIG[evl] = "-Devl=enabled,-Devl=disabled,libevl"
 PACKAGE_ARCH = "${MACHINE_ARCH}"
 EXTRA_OEMESON = "-Dstatic=false"
 
+do_install:append() {
+    chmod 4755 ${D}${bindir}/rt-confine
+}
+
 # Packages of their own, which keeps them out of rt-monitor's container image.
 PACKAGES =+ "rt-admit rt-guest"
-FILES:rt-admit += "${bindir}/rt-admit ${bindir}/rt-admitd"
-FILES:rt-guest += "${bindir}/rt-guest"
+FILES:rt-admit += "${bindir}/rt-admit ${bindir}/rt-admitd ${bindir}/rt-confine ${bindir}/rt-handover"
+FILES:rt-guest += "${bindir}/rt-guest ${bindir}/rt-loop"
