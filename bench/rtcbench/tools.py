@@ -21,6 +21,7 @@ PACKAGES = {
     "depmod": "kmod",
     "dtc": "device-tree-compiler",
     "e2fsck": "e2fsprogs",
+    "e2label": "e2fsprogs",
     "fakeroot": "fakeroot",
     "losetup": "mount",
     "lsblk": "util-linux",
@@ -30,6 +31,8 @@ PACKAGES = {
     "qemu-system-aarch64": "qemu-system-arm",
     "setpriv": "util-linux",
     "ssh": "openssh-client",
+    "ssh-keygen": "openssh-client",
+    "tune2fs": "e2fsprogs",
     "xz": "xz-utils",
 }
 

@@ -25,7 +25,7 @@ _TUNING = {
 }
 _BOARD = ("sys/firmware/devicetree/base/model", "sys/class/dmi/id/product_name")
 
-# A target that has no rt-monitor installed sends these two files along with the job.
+# A target that has no rt-monitor installed sends its files along with the job.
 _SENT, _INSTALLED = Path(), Path("/usr")
 
 
@@ -111,7 +111,11 @@ def _crun_version() -> str | None:
 
 
 def monitor_path() -> Path:
-    return sent.absolute() if (sent := _SENT / "rt-monitor").exists() else _INSTALLED / "bin/rt-monitor"
+    return program_path("rt-monitor")
+
+
+def program_path(name: str) -> Path:
+    return sent.absolute() if (sent := _SENT / name).exists() else _INSTALLED / "bin" / name
 
 
 def archive_path() -> Path:

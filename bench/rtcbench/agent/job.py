@@ -9,6 +9,7 @@ JOURNAL = "run/rtcbench-tuning.journal"
 # What programs are given lies here, in memory, for the length of a scenario.
 PROGRAMS = "/dev/shm/rtcbench"
 KERNEL_CONFIG = "kernel-config.gz"  # beside the first result of each boot
+CHANNEL_INSIDE = "/run/rt-handover"  # where a container finds what its versions share
 LOGS_INSIDE = "/run/rtcbench"  # where a container finds the files of rtcbench.h
 
 
@@ -44,6 +45,9 @@ class Program(Container):
     volumes: NotRequired[list[Volume]]
     units: NotRequired[dict[str, str]]  # Quadlet's files by name, the container's first
     container: NotRequired[str]  # what they call it
+    handover: NotRequired[bool]  # it uses rt-handover.h
+    turn: NotRequired[bool]  # it starts through `rt-admit --turn`, so that its successor can wait there
+    health: NotRequired[list[str]]
 
 
 class Watch(TypedDict):
@@ -63,6 +67,27 @@ class Chain(TypedDict):
     name: str
     through: list[str]
     deadline_ns: int
+
+
+class Event(TypedDict):
+    """One occurrence. `at_ns` counts from the opening of the window."""
+
+    name: str
+    at_ns: int
+    do: str
+    instance: str | None
+    program: Program | None
+    command: list[str]
+    probation_ns: int
+    expect: str | None
+
+
+class Lives(TypedDict):
+    """Of a program that events start or stop. `kept_ppm` of its CPU stay its tenant's between its lives."""
+
+    most: int
+    dormant: bool  # until an event starts it
+    kept_ppm: int
 
 
 class Vm(TypedDict):
@@ -106,6 +131,7 @@ class Instance(TypedDict):
     reservation: NotRequired[list[str]]  # rt-admit's options
     program: NotRequired[Program]  # a user's, in the monitor's place
     watch: NotRequired[Watch]
+    lives: NotRequired[Lives]
     descriptors: Descriptors | None
     sharing: Sharing | None
     # The agent adds these two.
@@ -170,6 +196,8 @@ class Scenario(TypedDict):
     host_limit_s: float
     trace: NotRequired[Trace]
     chains: NotRequired[list[Chain]]
+    events: NotRequired[list[Event]]
+    window_ns: NotRequired[int]
     spool_bytes: NotRequired[int]  # the most disk that a trace of its programs may take
     quota_period_ns: int | None
 
@@ -262,6 +290,13 @@ class LoadResult(TypedDict, total=False):
     limit_hits: dict[str, int]
 
 
+class EventResult(TypedDict):
+    began_ns: int
+    ended_ns: int
+    status: int
+    output: str
+
+
 class StageResult(TypedDict):
     name: str
     mean_ns: int
@@ -306,6 +341,7 @@ class Evidence(TypedDict, total=False):
     samples: dict[str, int]
     stages: dict[str, list[StageResult]]
     loads: dict[str, LoadResult]
+    events: dict[str, EventResult]
     files: dict[str, Account]
     attachments: dict[str, str]  # each one's SHA-256
 
@@ -318,6 +354,7 @@ class Result(Evidence, total=False):
 
     boot_id: str | None
     tuning: list[SettingResult]
+    opened_ns: int
     startup_s: float
     memory_per_instance_kib: float
     memory_used_kib: int

@@ -25,6 +25,7 @@ from rtcbench.agent.environment import architecture
 from rtcbench.agent.job import Program, ScenarioError, stage
 
 LABEL = "io.rtcontainers.rtcbench"
+_CONFINE = "/usr/bin/rt-confine"  # a target of the first release has none, and asks for none
 _LIMIT_S = 180
 _SERVICES = itertools.count(1)
 _SLOWEST_LOAD_BYTES_PER_S = 50_000
@@ -40,7 +41,9 @@ def as_user(user: pwd.struct_passwd, command: list[str]) -> list[str]:
     """runuser opens a PAM session, so that limits.d applies as it does to a login."""
     if user.pw_uid == os.getuid():
         return command
-    return ["runuser", "-u", user.pw_name, "--", "env", f"XDG_RUNTIME_DIR=/run/user/{user.pw_uid}", *command]
+    confined = [_CONFINE] * (user.pw_gecos == "rtcontainers tenant" and os.access(_CONFINE, os.X_OK))
+    variables = ["env", f"XDG_RUNTIME_DIR=/run/user/{user.pw_uid}"]
+    return ["runuser", "-u", user.pw_name, "--", *variables, *confined, *command]
 
 
 def require_architecture(program: Program) -> None:
@@ -110,6 +113,10 @@ class Podman:
             self.call("POST", "/images/load", archive, limit_s)
             self._loaded.add(program["name"])
         return program["name"]
+
+    def client(self, *arguments: str) -> list[str]:
+        """A command line that has this service do the work."""
+        return ["podman", f"--url=unix://{self._folder.absolute() / 'api'}", *arguments]
 
     def command_of(self, spec: dict[str, Any]) -> list[str]:
         """The program and arguments that such a container would run."""

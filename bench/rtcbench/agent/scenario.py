@@ -15,6 +15,7 @@ from rtcbench.agent.loads import Loads
 from rtcbench.agent.modes import Mode
 
 if TYPE_CHECKING:
+    from rtcbench.agent.events import Events
     from rtcbench.agent.program import Programs
     from rtcbench.agent.settings.budgets import Groups
 
@@ -70,6 +71,7 @@ class ScenarioRun:
 
                 stack.enter_context(sharing.provided(self._scenario["instances"], self._mode_of))
             self._start_all(barrier)
+            events = self._events(stack)
             if shares:
                 sharing.inspect(self._scenario["instances"], barrier.peers, self.result)
             with contextlib.ExitStack() as measuring:
@@ -78,12 +80,13 @@ class ScenarioRun:
                 pids = {peer.name: peer.pid for peer in barrier.peers}
                 if groups:
                     groups.fill(pids | {each.name: each.running.pid for each in threads}, self._loads.leaders)
-                for mode in modes:
+                needs_podman = any(each["instance"] for each in self._scenario.get("events", ()))
+                for mode in () if needs_podman else modes:
                     measuring.enter_context(mode.quiet())
                 measuring.enter_context(environment.kernel_warnings(self.result["warnings"]))
                 pids |= {each.name: each.tid for each in threads}
                 with watch(pids, self.result["warnings"], self._programs and self._programs.spikes):
-                    self._measure(barrier)
+                    self._measure(barrier, events)
                     self._stage("saving", self._saving_limit_s())
             self._monitors.collect()
             if self._programs:
@@ -144,13 +147,24 @@ class ScenarioRun:
 
         return Recorder(self._scenario, self._folder, self._mode_of, stack).watching
 
-    def _measure(self, barrier: Barrier) -> None:
+    def _events(self, stack: contextlib.ExitStack) -> "Events | None":
+        if "events" not in self._scenario:
+            return None
+        from rtcbench.agent.events import Events
+
+        action = self._programs.lifecycle() if self._programs else None
+        return stack.enter_context(contextlib.closing(Events(self._scenario, self.result, action)))
+
+    def _measure(self, barrier: Barrier, events: "Events | None") -> None:
         # A host that loses its link stays away for quiet_s, since a login would disturb the measurement.
         self._stage("measuring", self._scenario["host_limit_s"], quiet_s=self._scenario["nominal_s"] + 5)
         has_sensors = self._note_temperatures()
         start_ns = shared_start_ns(time.monotonic_ns(), self._scenario["lead_ns"])
         for peer in barrier.parties:
             peer.send(f"start {start_ns}")
+        self.result["opened_ns"] = start_ns
+        if events:
+            events.begin(start_ns)
         self._loads.release(start_ns)
         self.result.update(figures(self._scenario, self._free_kib))
         if quota_period_ns := self._scenario["quota_period_ns"]:
@@ -164,6 +178,8 @@ class ScenarioRun:
             self._note_temperatures()
             if finished:
                 self.result["load_average"] = os.getloadavg()[0]
+                if events:
+                    events.finish()
                 return
         raise ScenarioError(f"the monitors had not finished after {limit_s:.0f} s: one is stopped or starved")
 

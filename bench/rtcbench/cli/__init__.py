@@ -26,8 +26,10 @@ COMMANDS = {
     "plan": "Say whether a task set meets its deadlines, and on which cores. Exits 1 if it does not.",
     "bound": "Bound how many of each task's memory requests the other cores can disturb.",
     "export": "Write the settings that were in force in a run as a kas fragment, for the image to ship.",
+    "deploy": "Install or update a set of Quadlet units on a target, whole or not at all.",
+    "shell": "Boot the emulated board to a prompt, or run one command there.",
     "flash": "Write an image to an SD card, and read it back.",
-    "header": "Print rtcbench.h, through which a program of your own is timed exactly.",
+    "header": "Print rtcbench.h, which times a program of your own, or rt-handover.h, which updates it.",
     "pack": "Pack a static executable as the image that `file` in an experiment measures.",
     "schema": "Print the JSON Schema of a kind of input file, for an editor to complete keys and mark typos.",
 }

@@ -1,7 +1,11 @@
 """rtcbench header"""
 
+from typing import Annotated, Literal
+
+import typer
+
 from rtcbench.resources import TARGET_SOURCES
 
 
-def command() -> None:
-    print((TARGET_SOURCES / "include/rtcbench.h").read_text(), end="")
+def command(name: Annotated[Literal["rtcbench.h", "rt-handover.h"], typer.Argument()] = "rtcbench.h") -> None:
+    print((TARGET_SOURCES / "include" / name).read_text(), end="")

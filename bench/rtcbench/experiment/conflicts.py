@@ -159,11 +159,12 @@ def _programs_conflicts(scenario: ScenarioSpec, full_profile: bool) -> Iterator[
     units: Counter[str] = Counter()
     for name, (first, *others) in processes.items():
         assert first.program
-        if others and any(traits.policy(each.task.policy).reservation for each in (first, *others)):
-            if first.tenant:
-                yield f"{name}: rt-admit reserves time only for a main thread, so give it no `threads`"
-            if any(each.task.cpu != first.task.cpu for each in others):
-                yield f"{name}: a pinned SCHED_DEADLINE thread confines its whole program to that CPU"
+        reserves = any(traits.policy(each.task.policy).reservation for each in (first, *others))
+        if reserves and any(each.task.cpu != first.task.cpu for each in others):
+            yield f"{name}: a pinned SCHED_DEADLINE thread confines its whole program to that CPU"
+        keys = (each.program and each.program.thread for each in (first, *others) if each.part_of)
+        if first.tenant and first.task.budget_ns and any(isinstance(key, int) for key in keys):
+            yield f"{name}: rt-admit finds threads by their names, so give `threads` no IDs"
         if (program := first.program).pod and traits.mode(first.mode).container:
             pods.setdefault(program.pod, set()).add(
                 (first.mode, first.tenant, program.shm_mib, program.network, runtime_of(first))
@@ -183,6 +184,9 @@ def scenario_conflicts(scenario: ScenarioSpec, profile: str, facts: Facts) -> It
         scenario, facts.name != "qemu" or (scenario.boot.profile or profile) == "full"
     )
     yield from _confinement_conflicts(scenario, profile, quick_image=facts.name == "qemu")
+    if scenario.group_budgets:
+        debians = facts.name == "qemu" and not (facts.own_kernel or scenario.boot.image)
+        yield from (f"group_budgets: {reason}" for reason in _budget_conflicts(scenario, debians))
     yield from filter(None, map(files_conflict, monitors))
     own = (each.task for each in monitors if not each.tenant)
     partitions = {task.cpu for task in own if traits.policy(task.policy).reservation} - {None}
@@ -246,13 +250,12 @@ def _confinement_conflicts(scenario: ScenarioSpec, profile: str, quick_image: bo
     for member in scenario.members:
         if member.tenant:
             yield from (f"{member.name}: {reason}" for reason in _tenant_conflicts(member, scenario))
-        if (cpu := _placing(member).cpu) in reserved and not sizing.reservation(member):
+        unpinned = any(member is each for each in scenario.services)
+        if (cpu := _placing(member).cpu) in reserved and not (sizing.reservation(member) or unpinned):
             yield (
                 f"{member.name}: tenants have reservations on CPU {cpu}, "
                 "and nothing runs on such a CPU without a tenant's reservation of its own"
             )
-    if scenario.group_budgets:
-        yield from (f"group_budgets: {reason}" for reason in _budget_conflicts(scenario, quick_image))
 
 
 def _tenant_conflicts(member: InstanceSpec | LoadSpec, scenario: ScenarioSpec) -> Iterator[str]:
@@ -278,14 +281,16 @@ def _tenant_conflicts(member: InstanceSpec | LoadSpec, scenario: ScenarioSpec) -
             )
 
 
-def _budget_conflicts(scenario: ScenarioSpec, quick_image: bool) -> Iterator[str]:
-    if quick_image:
+def _budget_conflicts(scenario: ScenarioSpec, debians_kernel: bool) -> Iterator[str]:
+    if debians_kernel:
         yield (
             "they need CONFIG_RT_GROUP_SCHED and cgroup v1, and the quick image has neither. "
-            "Build an image with kas/group-budgets.yml"
+            "Build an image with kas/group-budgets.yml, or a kernel with kernel-check.sh group-budgets"
         )
-    if contained := [member.name for member in scenario.members if not traits.mode(member.mode).plain]:
-        yield f"they are for plain processes, and the mode of {contained[0]} is not bare"
+    if apart := [each.name for each in scenario.members if each.tenant or traits.mode(each.mode).guest]:
+        yield f"they are for processes and trusted containers, and {apart[0]} is a tenant's or a guest"
+    if any(each.do in ("start", "restart", "update") for each in scenario.events):
+        yield "a program that an event starts would be outside its group"
     for monitor, _ in scenario.groups:
         if (
             not traits.policy(monitor.task.policy).priority

@@ -8,9 +8,17 @@ from typing import cast
 
 from rtcbench.agent import job, traits
 from rtcbench.agent.descriptors import CPU_TIME
-from rtcbench.experiment import programs, sizing, workloads
+from rtcbench.experiment import events, programs, sizing, workloads
 from rtcbench.resources import PACKAGE
-from rtcbench.runfolder.spec import InstanceSpec, LoadSpec, ScenarioSpec, TaskRecord, runtime_of
+from rtcbench.runfolder.record import Mark
+from rtcbench.runfolder.spec import (
+    InstanceSpec,
+    LoadSpec,
+    ProgramRecord,
+    ScenarioSpec,
+    TaskRecord,
+    runtime_of,
+)
 from rtcbench.targets.base import Facts
 
 # How long a held load runs before the warm-up. Busy virtual time is slow, and a host can stall an emulator.
@@ -127,6 +135,9 @@ def _scenario(folder: str, scenario: ScenarioSpec, facts: Facts) -> job.Scenario
             instance["arguments"].append(f"--spike-{trace.metric}={trace.threshold_ns}ns")
         if any(each.program for each in scenario.instances):
             told["trace"]["threshold_ns"] = trace.threshold_ns
+    _add_reservations(scenario, told)
+    if scenario.events:
+        _add_events(scenario, told)
     if spool_bytes := sizing.trace_spool_bytes(scenario):
         told["spool_bytes"] = spool_bytes
     if chains := [each for each in scenario.instances if each.through]:
@@ -168,9 +179,49 @@ def _instance(instance: InstanceSpec, room_samples: int) -> job.Instance:
             "duration_ns": task.duration_ns or 0,
             "budget_ns": task.budget_ns,
         }
-    if reservation := request(instance):
-        told["reservation"] = reservation
     return told
+
+
+def _add_reservations(scenario: ScenarioSpec, told: job.Scenario) -> None:
+    """One rt-admit asks for all the threads of a program that has `threads`."""
+    of_threads: dict[str, list[str]] = {}
+    for each in scenario.monitors:
+        if each.part_of and each.program and (terms := sizing.reservation(each)):
+            times = f"{terms.budget_ns}ns/{terms.period_ns}ns/{terms.deadline_ns}ns"
+            options = of_threads.setdefault(each.part_of, [f"--cpu={terms.cpu}"])
+            options.append(f"--thread={each.program.thread}={times}")
+    for each, instance in zip(scenario.monitors, told["instances"], strict=True):
+        if reservation := of_threads.get(each.process) or request(each):
+            instance["reservation"] = reservation
+
+
+def _add_events(scenario: ScenarioSpec, told: job.Scenario) -> None:
+    told["window_ns"], told["events"] = sizing.window_ns(scenario.running), []
+    threads_of: dict[str | None, list[InstanceSpec]] = {}
+    for each in scenario.running:
+        threads_of.setdefault(each.process, []).append(each)
+    own = {name: [each for each in scenario.events if each.instance == name] for name in threads_of}
+
+    def told_of(program: ProgramRecord, first: InstanceSpec) -> job.Program:
+        found = programs.told(program, first.mode, first.process, first.task.measured_by)
+        doings = {each.do: each.command for each in own[first.process]}
+        if traits.mode(first.mode).container and not program.units:
+            found["turn"] = not program.handover and bool(doings.keys() & {"restart", "update"})
+            found["health"] = doings.get("healthcheck", [])
+        return found
+
+    for event in scenario.events:
+        program = event.program and told_of(event.program, threads_of[event.instance][0])
+        told["events"].append(cast(job.Event, event.set_up(Mark.CONFINEMENT) | {"program": program}))
+    for each, instance in zip(scenario.running, told["instances"], strict=False):
+        if each.program and own[each.process]:
+            terms = filter(None, map(sizing.reservation, threads_of[each.process]))
+            instance["program"] = told_of(each.program, each)
+            instance["lives"] = {
+                "most": events.lives(own[each.process]),
+                "dormant": events.is_dormant(each, own[each.process]),
+                "kept_ppm": sum(one.share_ppm for one in terms) * (1 + each.program.handover),
+            }
 
 
 def _load(load: LoadSpec) -> job.Load:
@@ -222,6 +273,9 @@ def tenant_options(scenario: ScenarioSpec) -> dict[str, list[str]]:
             f"--allowance={each.allowance_percent}%",
             f"--memory={each.memory_mib}M",
             f"--processes={each.processes}",
+            *([f"--background={each.background_percent}%"] if each.background_percent else []),
+            *([f"--pause={each.pause_ns // 1000}us"] if each.pause_ns else []),
+            *["--inheritance=yes"] * each.inheritance,
         ]
         for each in scenario.tenants
     }

@@ -178,7 +178,7 @@ class Program(UserModel):
     image: _Path | None = None
     """An OCI or Docker archive of its image."""
     file: _Path | None = None
-    """In place of an image: a static executable."""
+    """In place of an image: a static executable, or rtcbench:loop for the sample that hands over."""
     command: tuple[Word, ...] = ()
     """What would follow the image's name in `podman run`. For a file, its arguments."""
     environment: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Word] = Field(default_factory=dict)
@@ -218,6 +218,8 @@ class MeasuredProgram(Program):
     """Where Podman puts its output. By default k8s-file."""
     measure: Annotated[Literal["kernel", "header", "both", "survey"], ANY_CASE] = "kernel"
     """Where its jobs' times come from: the kernel's events, rtcbench.h, or both. survey is for `inspect`."""
+    handover: StrictBool = False
+    """Whether it uses rt-handover.h, so that an update takes over its state between two periods."""
     thread: _Thread | None = None
     """The one thread to measure, by its name or its ID in the container. By default, the main one."""
     threads: Annotated[dict[_Thread, Task], Field(max_length=MAX_THREADS)] | None = None
@@ -231,6 +233,10 @@ class MeasuredProgram(Program):
             raise ValueError(f"give threads or {'thread' if self.thread else '`measure: survey`'}, not both")
         if self.unit and (keys := sorted(self.model_fields_set & {*CONTAINER_KEYS, "command", "volumes"})):
             raise ValueError(f"a unit is run as it is deployed, so put {keys[0]} into the unit")
+        if self.handover and (self.unit or (self.measure != "header" and self.threads != {})):
+            raise ValueError(
+                "handover needs image or file, and `measure: header` to tell jobs from standing by"
+            )
         if self.pod and self.ipc:
             raise ValueError("a pod has its own IPC, so give pod or ipc, not both")
         return self

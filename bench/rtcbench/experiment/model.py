@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from rtcbench.experiment.events import MAX_EVENTS, Event
 from rtcbench.experiment.members import (
     MAX_INSTANCES,
     Chain,
@@ -83,6 +84,7 @@ Sweep = dict[
 ]
 Sentence = Annotated[str, Field(min_length=1, max_length=1000)]
 _Arguments = tuple[Annotated[str, Field(pattern=r"^[!#-~]+$")], ...]
+_Percent = Annotated[int, BeforeValidator(_percent), PlainSerializer(_with_percent)]
 _Profile = Annotated[Literal["fast", "full"], ANY_CASE]
 _Repetitions = Annotated[StrictInt, Field(ge=1, le=MAX_REPETITIONS)]
 
@@ -103,12 +105,18 @@ class Tenant(UserModel):
 
     name: TenantName
     """What instances and loads call it."""
-    allowance: Annotated[int, BeforeValidator(_percent), PlainSerializer(_with_percent)] = 0
+    allowance: _Percent = 0
     """The most that its reservations may add up to, as a percentage of one core, such as 30%."""
     memory_mib: Annotated[StrictInt, Field(ge=128, le=1 << 20)] = 256
     """The limit on its memory."""
     processes: Annotated[StrictInt, Field(ge=64, le=1 << 16)] = 256
     """The limit on the number of its processes."""
+    background: Annotated[_Percent, Field(ge=1, le=100)] | None = None
+    """The most of a reserved core that its ordinary threads may have. By default, all that is left."""
+    pause: Annotated[DurationNs, Field(ge=1000, le=10**9, multiple_of=1000)] | None = None
+    """The most by which a period may exceed its budget. For so long it can hold a lock of the kernel's."""
+    inheritance: StrictBool = False
+    """Whether it may have priority-inheriting locks, through which it can escape its budget."""
 
 
 class GroupBudgets(UserModel):
@@ -179,6 +187,8 @@ class Scenario(UserModel):
     """In place of the experiment's number."""
     loads: Annotated[tuple[Load, ...], Field(max_length=64)] = ()
     """Programs that run beside the instances."""
+    events: Annotated[tuple[Event, ...], Field(max_length=MAX_EVENTS)] = ()
+    """What is done during the window, such as an update."""
     group_budgets: GroupBudgets | None = None
     """One real-time budget for the instances, and one for their neighbours."""
     sweep: Sweep = Field(default_factory=dict)

@@ -16,10 +16,18 @@ from rtcbench.agent.program import header
 from rtcbench.errors import InputError
 from rtcbench.experiment import unit
 from rtcbench.experiment.members import CONTAINER_KEYS, MeasuredProgram, Program
-from rtcbench.image import archive, executable
-from rtcbench.runfolder.spec import ProgramRecord, ScenarioSpec, VolumeRecord
+from rtcbench.image import archive, executable, monitor
+from rtcbench.runfolder.spec import (
+    EventSpec,
+    InstanceSpec,
+    LoadSpec,
+    ProgramRecord,
+    ScenarioSpec,
+    VolumeRecord,
+)
 from rtcbench.targets.base import Facts
 
+SAMPLE = "rtcbench:loop"
 MOST_SENT_BYTES = 16 << 20  # of a volume, which the target keeps in memory
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".oci")
 _VOLUME_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -34,11 +42,14 @@ def checked(program: Program, folder: Path, facts: Facts) -> ProgramRecord:
     fields |= {"command": list(program.command)}
     source, volumes = program.file or program.image, list(program.volumes)
     path = _path(folder, source) if source else None
+    if program.file == SAMPLE:
+        path = monitor.installed(cross=facts.name != "local") / "usr/bin/rt-loop"
+    fields["handover"] = isinstance(program, MeasuredProgram) and program.handover
     if isinstance(program, MeasuredProgram) and program.unit:
         at = _path(folder, program.unit)
         texts, folder = unit.read(at), at.parent
         text = texts[at.name]
-        path = path or _archive_of(at, unit.values(text, "Image")[-1], facts)
+        path = path or archive_of(at, unit.values(text, "Image")[-1], facts)
         volumes = list(unit.files_named(texts).values())
         fields |= {"units": texts, "command": unit.command(text)}
     fields["volumes"] = [_volume(each, folder) for each in volumes]
@@ -81,6 +92,8 @@ def told(
         file, text = next(iter(program.units.items()))
         found["units"] = _units(program, instance, measured_by)[0]
         found["container"] = unit.PREFIX + unit.own_name(file, text)
+    if program.handover:
+        found["handover"] = True
     if program.volumes:
         found["volumes"] = [
             {
@@ -101,7 +114,10 @@ def told(
 
 def send(scenarios: Iterable[ScenarioSpec], inbox: Path) -> None:
     """Put the files of each of the scenarios' programs into a delivery's inbox, once."""
-    for member in (member for scenario in scenarios for member in scenario.members):
+    members: list[InstanceSpec | LoadSpec | EventSpec] = []
+    for scenario in scenarios:
+        members += (*scenario.members, *scenario.events)
+    for member in members:
         if not (program := member.program):
             continue
         for volume in program.volumes:
@@ -152,7 +168,7 @@ def _image_name(program: ProgramRecord) -> str:
     return f"localhost/rtcbench-program:{_tag(program.digest)}{own}"
 
 
-def _archive_of(at: Path, image: str, facts: Facts) -> Path | None:
+def archive_of(at: Path, image: str, facts: Facts) -> Path | None:
     """The archive that a unit's Image= names, or that lies beside it. None leaves it to the target."""
     kind, _, rest = image.partition(":")
     if kind in ("oci-archive", "docker-archive"):

@@ -9,6 +9,7 @@ from rtcbench.agent import traits
 from rtcbench.agent.settings.catalogue import PREEMPT_RT, SETTINGS
 from rtcbench.errors import InputError
 from rtcbench.experiment import conflicts, programs, sizing
+from rtcbench.experiment.events import occurrences
 from rtcbench.experiment.members import Instances, Load, Task, thread_label
 from rtcbench.experiment.model import Experiment, Scenario
 from rtcbench.experiment.tuning import boot_arguments, name_of
@@ -17,6 +18,7 @@ from rtcbench.runfolder.record import Spec
 from rtcbench.runfolder.spec import (
     AggressorSpec,
     Boot,
+    EventSpec,
     GroupBudgetsRecord,
     InstanceSpec,
     LoadSpec,
@@ -71,6 +73,7 @@ def resolve(
         services=services,
         aggressors=aggressors,
         loads=loads,
+        events=members.events(running),
         tenants=[recorded(TenantRecord, each) for each in experiment.tenants if each.name in tenants],
         group_budgets=scenario.group_budgets and recorded(GroupBudgetsRecord, scenario.group_budgets),
         trace=trace and recorded(TraceRecord, trace),
@@ -166,6 +169,15 @@ class _Members:
                 self.faults.append(f"{self.where}.loads[{index}].program: {error}")
             else:
                 yield from _copies(load, index + 1, cpus, program)
+
+    def events(self, running: list[InstanceSpec]) -> list[EventSpec]:
+        groups = zip(self._scenario.instances, self._scenario.instance_names(), strict=True)
+        written = {name: group.program for group, names in groups for name in names}
+        try:
+            return occurrences(self._scenario.events, written, running, self._experiment.folder, self._facts)
+        except InputError as error:
+            self.faults.append(f"{self.where}.{error}")
+            return []
 
     def _task(self, group: Instances, at: str, own: dict[str, Task] | None = None) -> TaskRecord:
         """That of each monitor of a group, but for its place in the period and its turn of the CPUs."""

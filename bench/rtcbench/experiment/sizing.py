@@ -36,6 +36,11 @@ class Terms(NamedTuple):
     budget_ns: int
     cpu: int | None
 
+    @property
+    def share_ppm(self) -> int:
+        """As rt-admitd counts it."""
+        return max(10_000, -(-self.budget_ns * 10**6 // self.deadline_ns))
+
 
 def samples(task: TaskRecord) -> int:
     """The most rows that the task can write."""
@@ -46,6 +51,13 @@ def span_ns(instances: Iterable[InstanceSpec]) -> int:
     """How long the instances run. One that counts its jobs gets a quarter more, for skipped releases."""
     tasks = (instance.task for instance in instances)
     return max(t.offset_ns + (t.duration_ns or samples(t) * t.period_ns * 5 // 4) for t in tasks)
+
+
+def window_ns(instances: Iterable[InstanceSpec]) -> int:
+    """From the shared start until the last of those that are measured has made its last release."""
+    tasks = [each.task for each in instances]
+    tasks = [each for each in tasks if each.measured_by != "none"] or tasks
+    return max(t.offset_ns + (t.duration_ns or samples(t) * t.period_ns) for t in tasks)
 
 
 def kept_bytes(scenarios: Iterable[ScenarioSpec]) -> int:
@@ -82,6 +94,7 @@ def trace_spool_bytes(scenario: ScenarioSpec) -> int:
     )
     # A job's three events take 176 bytes, and each preemption 136. `trace` has the interrupts too.
     needed = sum(512 * length_ns // task.period_ns + 256 * length_ns // 10**6 for task in traced)
+    needed += (1 << 20) * len(scenario.events)
     return _LEAST_SPOOL_BYTES + needed * (8 if scenario.trace else 1)
 
 
@@ -141,6 +154,7 @@ def measuring_host_s(scenario: ScenarioSpec, facts: Facts) -> float:
     busy_s = nominal_s(scenario) + 2 if scenario.loads else _work_s(scenario)
     if any(each.program for each in scenario.running):  # nobody knows how busy it is
         busy_s = max(busy_s, nominal_s(scenario) / 4)
+    busy_s += 2 * len(scenario.events)
     return busy_s * 1e9 / _INSTRUCTIONS_PER_S + _JOB_S * sum(n * samples(i.task) for i, n in scenario.groups)
 
 

@@ -56,7 +56,7 @@ def command(text: str) -> list[str]:
         raise InputError(f"Exec: {error}") from error
 
 
-def read(path: Path) -> dict[str, str]:
+def read(path: Path, to_measure: bool = True) -> dict[str, str]:
     """The texts of the unit, and of its pod and networks, by their names. The container's is first."""
     if path.suffix != ".container":
         raise InputError(f"{path}: a Quadlet unit's name ends in .container")
@@ -68,7 +68,7 @@ def read(path: Path) -> dict[str, str]:
             if sum(each.stat().st_size for each in parts) > _MOST_BYTES or not all(map(Path.is_file, parts)):
                 raise InputError(f"expected a file of up to {_MOST_BYTES >> 10} KiB, with its drop-ins")
             texts[file.name] = "\n".join(each.read_text("utf-8-sig") for each in parts)
-            _require_measurable(file.name, texts[file.name])
+            _require_nameable(file.name, texts[file.name], to_measure)
             named = [name for line in lines(texts[file.name]) if (name := _companion(line))]
         except (OSError, UnicodeError, InputError) as error:
             raise InputError(f"{file}: {getattr(error, 'strerror', error)}") from error
@@ -78,8 +78,8 @@ def read(path: Path) -> dict[str, str]:
     return texts
 
 
-def _require_measurable(file: str, text: str) -> None:
-    if odd := next((line for line in lines(text) if _OTHER_VOLUMES.match(str(line))), None):
+def _require_nameable(file: str, text: str, to_measure: bool) -> None:
+    if to_measure and (odd := next((line for line in lines(text) if _OTHER_VOLUMES.match(str(line))), None)):
         raise InputError(f"{odd} could mount a deployed volume. Write it as Volume=, which gets a new one")
     if "%" in own_name(file, text):
         raise InputError(

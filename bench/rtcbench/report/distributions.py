@@ -9,7 +9,7 @@ from rtcbench.analysis import notation
 from rtcbench.analysis.distribution import Distribution, Values
 from rtcbench.analysis.series import METRIC_NAMES, Metric
 from rtcbench.analysis.spread import tail_ratio
-from rtcbench.report import sweeps
+from rtcbench.report import events, sweeps
 from rtcbench.report.chart import (
     BLUE,
     GREY,
@@ -239,7 +239,9 @@ def draw_timeseries(view: View, metric: Metric) -> Iterator[Chart]:
     for choice, samples in overlays(ordered if len(ordered) > 1 else []):
         yield chart(choice, samples, [lines[each][0] for each in samples], "highest")
     for sample in ordered:
-        yield chart(sample.group.name, [sample], lines[sample], "highest and the lowest")
+        heights = [value for line in lines[sample] for value in line.y if value is not None] or [0]
+        marks = events.marks(sample.group.pool, min(heights), max(heights))
+        yield chart(sample.group.name, [sample], [*lines[sample], *marks], "highest and the lowest")
 
 
 def _extremes(sample: Sample, points: int) -> list[Line]:

@@ -10,7 +10,7 @@ from rtcbench.analysis.series import JOB_METRICS, Metric, Pool, Source
 from rtcbench.analysis.validity import standing
 from rtcbench.present import Row, Table
 from rtcbench.present.text import blocks, lines, paragraph
-from rtcbench.report import applications, results, spikes, tuning
+from rtcbench.report import applications, events, results, spikes, tuning
 from rtcbench.report.verdict import scenario_warnings
 from rtcbench.report.view import leading_metrics
 
@@ -25,6 +25,7 @@ def source_text(source: Source) -> str:
             _heading(source),
             *(_figures(source, metric) for metric in leading_metrics(source.pools) or JOB_METRICS[:1]),
             *map(lines, applications.sheets(source)),
+            *map(lines, events.sheets(source)),
             _counters(source),
             lines(results.overhead_table(source, found)) if found else (),
             *map(lines, tuning.sheets(source)),

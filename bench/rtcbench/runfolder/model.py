@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from rtcbench.runfolder.outcome import (
     NOT_RUN,
     AggressorOutcome,
+    EventOutcome,
     Granted,
     InstanceOutcome,
     LoadOutcome,
@@ -21,6 +22,7 @@ from rtcbench.runfolder.spec import (
     USUAL_BOOT,
     AggressorSpec,
     Boot,
+    EventSpec,
     InstanceSpec,
     LoadSpec,
     ScenarioSpec,
@@ -38,6 +40,7 @@ __all__ = [
     "Boot",
     "Clock",
     "Environment",
+    "EventRecord",
     "Granted",
     "InstanceRecord",
     "LoadRecord",
@@ -72,18 +75,24 @@ class LoadRecord(LoadOutcome, LoadSpec):
         return self.set_up()
 
 
+class EventRecord(EventOutcome, EventSpec):
+    """Something that was done during the window."""
+
+
 class ScenarioRecord(ScenarioOutcome, ScenarioSpec):
     """One scenario in one cell and repetition."""
 
     instances: list[InstanceRecord]
     aggressors: list[AggressorRecord] = []
     loads: list[LoadRecord] = []
+    events: list[EventRecord] = []
 
     @classmethod
     def pending(cls, spec: ScenarioSpec) -> Self:
         """The record of a scenario that has not run."""
         members = {
-            key: [dict(each) for each in getattr(spec, key)] for key in ("instances", "aggressors", "loads")
+            key: [dict(each) for each in getattr(spec, key)]
+            for key in ("instances", "aggressors", "loads", "events")
         }
         return cls(**dict(spec) | members, verdict="invalid", reason=NOT_RUN)
 

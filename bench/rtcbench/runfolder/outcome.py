@@ -139,6 +139,25 @@ class LoadOutcome(Outcome):
     limit_hits: dict[str, int] = {}
 
 
+class Around(Outcome):
+    """One instance around an event: its row there, and the longest gap between releases and wake-up."""
+
+    job: int
+    gap_ns: int
+    missed: int
+    wakeup_ns: int
+
+
+class EventOutcome(Outcome):
+    """Its times are on the clock of `release_ns`. `around` is by the name of an instance."""
+
+    began_ns: int | None = None
+    ended_ns: int | None = None
+    status: int | None = None
+    output: str = ""
+    around: dict[str, Around] = {}
+
+
 class SettingRecord(Outcome):
     """What became of one setting. `state` is applied, already or unavailable."""
 
@@ -168,6 +187,7 @@ class ScenarioOutcome(Outcome):
     system: dict[str, str] = {}
     tuning: list[SettingRecord] = []
     attachments: list[InsidePath] = []
+    opened_ns: int | None = None
     startup_s: float | None = None
     startup_host_s: float | None = None
     memory_per_instance_kib: float | None = None

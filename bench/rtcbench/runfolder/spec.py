@@ -91,6 +91,7 @@ class ProgramRecord(Spec):
     runtime: Annotated[str | None, Mark.CONFINEMENT] = None
     units: Annotated[dict[str, str], Mark.CONFINEMENT, Mark.SYSTEM] = {}
     changes: Annotated[list[str], Mark.LABEL] = []
+    handover: bool = False
 
 
 class InstanceSpec(Spec):
@@ -157,6 +158,20 @@ class LoadSpec(Spec):
     expect: str | None = None
 
 
+class EventSpec(Spec):
+    """One occurrence of an event. `mode` is its instance's, and `program` the whole of a new version."""
+
+    name: Annotated[str, Mark.LABEL]
+    at_ns: int
+    do: str
+    instance: Annotated[str | None, Mark.LABEL] = None
+    mode: Annotated[str, Mark.CONFINEMENT] = "bare"
+    program: ProgramRecord | None = None
+    command: list[str] = []
+    probation_ns: int = 0
+    expect: str | None = None
+
+
 def runtime_of(member: InstanceSpec | LoadSpec) -> str | None:
     """The OCI runtime that it asks for, by its program's key or by its own."""
     own = member.runtime if isinstance(member, InstanceSpec) else None
@@ -211,6 +226,9 @@ class TenantRecord(Spec):
     allowance_percent: int
     memory_mib: int
     processes: int
+    background_percent: int | None = None
+    pause_ns: int | None = None
+    inheritance: bool = False
 
 
 class GroupBudgetsRecord(Spec):
@@ -245,6 +263,7 @@ class ScenarioSpec(Spec):
     services: list[InstanceSpec] = []  # programs that have no measured thread
     aggressors: Sequence[AggressorSpec] = []
     loads: Sequence[LoadSpec] = []
+    events: Sequence[EventSpec] = []
     tenants: Annotated[list[TenantRecord], Mark.CONFINEMENT] = []
     group_budgets: GroupBudgetsRecord | None = None
     trace: TraceRecord | None = None

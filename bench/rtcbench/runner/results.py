@@ -17,10 +17,10 @@ from rtcbench.runfolder.model import (
     Environment,
     ScenarioRecord,
 )
-from rtcbench.runfolder.outcome import InstanceOutcome, LoadOutcome, ScenarioOutcome
+from rtcbench.runfolder.outcome import EventOutcome, InstanceOutcome, LoadOutcome, ScenarioOutcome
 from rtcbench.runfolder.record import Mark
 from rtcbench.runfolder.spec import InstanceSpec
-from rtcbench.runner import tallies
+from rtcbench.runner import around, tallies
 
 _MOST_FAULT_WARNINGS = 20
 _MOST_CONFIG_BYTES = 4 << 20
@@ -129,8 +129,13 @@ def _adopted(
         each.with_outcome(LoadOutcome.model_validate(result["loads"].get(each.name, {})))
         for each in scenario.loads
     ]
+    events = [
+        each.with_outcome(EventOutcome.model_validate(result.get("events", {}).get(each.name, {})))
+        for each in scenario.events
+    ]
+    events = events if reason else around.with_effects(events, instances, run_folder)
     outcome = ScenarioOutcome.model_validate(figures | judged)
-    return scenario.with_outcome(outcome, instances=instances, aggressors=groups, loads=loads)
+    return scenario.with_outcome(outcome, instances=instances, aggressors=groups, loads=loads, events=events)
 
 
 def _system(scenario: ScenarioRecord, result: Result) -> dict[str, object]:

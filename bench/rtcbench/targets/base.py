@@ -23,6 +23,7 @@ class Facts:
     disk_bytes: int | None = None
     reboots: bool = False
     disposable: bool = False  # nothing but the results outlives a boot
+    own_kernel: bool = False  # the quick image has the user's in place of Debian's
 
 
 @dataclass(frozen=True)

@@ -304,9 +304,9 @@ def unpack(path: Path, folder: Path) -> None:
                     shutil.copyfileobj(source, file)
 
 
-def upload(session: Session, content: bytes, remote: str) -> None:
-    """Write `content` to the file `remote`, which is quoted for the shell."""
-    blocks, offset = _Blocks(session, session.link.upload_bytes), 0
+def upload(session: Session, content: bytes, remote: str, there_bytes: int = 0) -> None:
+    """Write `content` to the file `remote`, which is quoted for the shell, and may have its start."""
+    blocks, offset = _Blocks(session, session.link.upload_bytes), there_bytes - there_bytes % _SMALLEST_BYTES
 
     def send(size: int, number: int) -> bytes:
         block = content[size * number : size * (number + 1)]
@@ -316,6 +316,9 @@ def upload(session: Session, content: bytes, remote: str) -> None:
     while offset < len(content):
         offset += len(blocks.move(offset, send))
     if session.run(f"sha256sum <{remote}").split()[0] != hashlib.sha256(content).hexdigest():
+        if there_bytes:  # a power cut has spoilt that start
+            upload(session, content, remote)
+            return
         raise RunError(f"{remote} on the target differs from what was sent, though every block arrived whole")
 
 

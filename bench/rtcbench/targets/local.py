@@ -36,7 +36,8 @@ class LocalTarget(Target):
         work = Path(tempfile.mkdtemp(prefix="rtcbench-", dir=_SCRATCH))
         (delivery.folder / "work").symlink_to(work)
         shutil.copytree(delivery.inbox, work, dirs_exist_ok=True)
-        shutil.copy(self._monitor, work)
+        for program in (self._monitor, self._monitor.with_name("rt-handover")):
+            shutil.copy(program, work)
         architecture = _OCI_ARCHITECTURES.get(platform.machine(), platform.machine())
         (work / "rt-monitor-oci.tar").write_bytes(monitor.oci_archive(self._monitor, architecture))
         (work / "out").mkdir()

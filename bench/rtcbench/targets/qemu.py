@@ -66,7 +66,7 @@ def command_line(
         command += xen.boot_options(image, boot.xen_append)
     else:
         command += ["-kernel", str(image.kernel), "-initrd", str(image.initramfs), "-append", image.cmdline]
-    command += ["-dtb", str(tree), *sd_card(1, image.root, keep_writes=False)]
+    command += ["-dtb", str(tree), *sd_card(1, image.root, keep_writes=image.persists)]
     if clock == "virtual":
         power_on = datetime.datetime.fromtimestamp(ext4.EPOCH, datetime.UTC)
         command += ["-icount", "shift=0,sleep=off", "-rtc", f"base={power_on:%FT%T},clock=vm"]
@@ -79,6 +79,7 @@ class QemuTarget(Target):
     def __init__(self, spec: ImageSpec, profile: quick.Profile, clock: Clock) -> None:
         self.spec = spec
         self.profile = profile
+        self.network = ["-nic", "none"]
         self._images: dict[Boot, quick.QuickImage] = {}
         self.facts = Facts(
             name="qemu",
@@ -89,6 +90,7 @@ class QemuTarget(Target):
             disk_bytes=_LARGEST_CARD_BYTES * 7 // 8,
             reboots=True,
             disposable=True,
+            own_kernel=bool(spec.kernel),
         )
 
     def require_explain(self) -> None:
@@ -128,21 +130,25 @@ class QemuTarget(Target):
         self.execute(listing, Console(console.log))
         self.collect(listing)
 
-    def execute(self, delivery: Delivery, console: Console) -> None:
-        if delivery.explain:
-            self._list_symbols(delivery, console)
+    def command(self, delivery: Delivery, serial: Sequence[str] = ("-serial", "stdio")) -> list[str]:
+        """Make the delivery's card, and return the QEMU that boots with it."""
         boot, image = delivery.setup, self._images.get(delivery.setup, self.image)
         image = dataclasses.replace(image, cmdline=f"{image.cmdline} rtcbench.job")
         if boot.hypervisor:
             (delivery.inbox / "guest-kernel").symlink_to(image.kernel)
         card = _make_card(delivery)
-        devices = ["-serial", "stdio", "-nic", "none", *sd_card(0, card, keep_writes=True)]
+        devices = [*serial, *self.network, *sd_card(0, card, keep_writes=True)]
         if self.facts.clock == "virtual":  # the seed is all that tells one boot from another
             devices += ["-seed", str(delivery.boot)]
         devices += _plugin(delivery.recording[0]) if delivery.explain else []
         tree = device_tree(delivery.folder, xen.modules(image) if boot.into_xen else "")
-        command = command_line(image, tree, self.facts.clock, devices, boot)
-        console.enter("booting the guest", _BOOT_LIMIT_S[boot.profile or self.profile])
+        return command_line(image, tree, self.facts.clock, devices, boot)
+
+    def execute(self, delivery: Delivery, console: Console) -> None:
+        if delivery.explain:
+            self._list_symbols(delivery, console)
+        command = self.command(delivery)
+        console.enter("booting the guest", _BOOT_LIMIT_S[delivery.setup.profile or self.profile])
         with tools.spawn(tools.tied_to_us(*command), env=QEMU_ENVIRONMENT) as qemu:
             follow(qemu, console)
             if console.exit_status is None:

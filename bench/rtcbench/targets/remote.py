@@ -47,7 +47,7 @@ class RemoteTarget(Target):
         """Find a wrong key or a missing cable before a run begins. A board that we boot may be off."""
         self._announce = announce
         if not self.facts.reboots:
-            with self._session(Path(), lambda _: None) as session:
+            with self.session(Path(), lambda _: None) as session:
                 try:
                     session.connect(0)
                 except RunError as error:
@@ -57,7 +57,7 @@ class RemoteTarget(Target):
     def execute(self, delivery: Delivery, console: Console) -> None:
         folder = self._settings.folder / secrets.token_hex(4)
         self._watched[folder] = console
-        with self._session(delivery.folder, console.feed) as session:
+        with self.session(delivery.folder, console.feed) as session:
             job = DetachedJob(session, folder)
             try:
                 if self.facts.reboots:
@@ -117,7 +117,7 @@ class RemoteTarget(Target):
         folder = PurePosixPath(notes["folder"])
         ours = self._watched.get(folder)
         console = ours or Console(delivery.folder / notes["log"])
-        with self._session(delivery.folder, console.feed) as session:
+        with self.session(delivery.folder, console.feed) as session:
             job = DetachedJob(session, folder)
             self._reach(session, ours)
             if job.exists() and not job.state().fault:
@@ -152,7 +152,8 @@ class RemoteTarget(Target):
             self._announce(f"while {console.stage}: {error}")
 
     @contextlib.contextmanager
-    def _session(self, folder: Path, log: Callable[[bytes], None]) -> Iterator[Session]:
+    def session(self, folder: Path, log: Callable[[bytes], None]) -> Iterator[Session]:
+        """A shell on the target. `log` gets all else that it says."""
         link = self._make_link(folder)
         try:
             yield Session(link, lambda text: log(overheard(text)), self._settings.reconnect_s)

@@ -27,7 +27,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(!request_parse(packet, strlen(packet), &again));
 	assert(again.kind == request.kind && again.cpu == request.cpu && again.tid == request.tid);
 	assert(!memcmp(&again.terms, terms, sizeof(*terms)));
-	if (request.kind == REQUEST_LIST)
+	assert(again.share == request.share && request.cpu < 64);
+	if (request.kind == REQUEST_JOIN)
+		assert(request_share(&request) >= 0 && request_share(&request) <= 1000000);
+	if (request.kind != REQUEST_RESERVE)
 		return 0;
 
 	assert(50000 <= terms->budget_ns && terms->budget_ns <= terms->deadline_ns);

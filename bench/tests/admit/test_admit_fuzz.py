@@ -10,6 +10,7 @@ from rtcbench.resources import TARGET_SOURCES
 PARSER = TARGET_SOURCES / "rt-admit/protocol.c"
 SEEDS = [
     "list",
+    "join cpu=1 share_ppm=1000000",
     "reserve budget_ns=200000 period_ns=1000000\n",
     "reserve budget_ns=50000 deadline_ns=50000 period_ns=1000000000 cpu=63 tid=2147483647",
 ]

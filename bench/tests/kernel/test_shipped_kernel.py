@@ -1,7 +1,9 @@
 """scripts/kernel-check.sh builds what the recipe configures, and an exported tuning fragment works on it."""
 
 import gzip
+import json
 import os
+import statistics
 import subprocess
 from pathlib import Path
 from unittest import mock
@@ -12,6 +14,7 @@ from layer import metadata
 from rtcbench.image.spec import load_spec
 from rtcbench.resources import cache_dir
 from support.cli import CHECKOUT, rtcbench
+from support.experiments import column, csv_bytes, write_experiment
 from support.guest import run_in_guest
 from support.runs import write_run
 from support.tuning import cell
@@ -87,3 +90,43 @@ def test_an_exported_fragment_gives_a_kernel_and_files_that_boot_tuned(tmp_path)
     assert (out / "state").read_text().split() == ["active", "1", "1", "4", "HRTICK_DL"]
     booted = gzip.decompress((out / "config.gz").read_bytes())
     assert booted == configured(tmp_path / "kernel", variables["RTCONTAINERS_KERNEL"])
+
+
+def planted(folder):
+    """The shipped kernel with fifty no-ops in hrtimer_wakeup. Kbuild prefers a source in its own folder."""
+    subprocess.run(["cp", "-a", WORK / "build", build := folder / "build"], check=True)
+    source = (WORK / "linux/kernel/time/hrtimer.c").read_text()
+    before, mark, after = source.partition("\tt->task = NULL;\n\tif (task)")
+    assert "hrtimer_wakeup(" in before[-300:]
+    (build / "kernel/time/hrtimer.c").write_text(
+        f'{before}asm volatile(".rept 50; nop; .endr");{mark}{after}'
+    )
+    (build / "kernel/time/hrtimer.o").unlink()
+    (build / "kernel/time/.hrtimer.o.cmd").unlink()
+    options = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-", "KCFLAGS=-g0", "-j2", "Image"]
+    subprocess.run(["make", "-s", "-C", WORK / "linux", f"O={build}", *options], check=True)
+    (folder / "planted.yaml").write_text("kernel: build/arch/arm64/boot/Image")
+    return "planted.yaml"
+
+
+@pytest.mark.boot
+@pytest.mark.long
+def test_fifty_planted_instructions_are_found_in_their_function(tmp_path):
+    subprocess.run([SCRIPT, "build"], check=True)
+    kernels = {"shipped": {"image": str(WORK / "image.yaml")}, "planted": {"image": planted(tmp_path)}}
+    scenario = {"rootless": {"instances": [{"mode": "rootless"}], "sweep": {"kernel": kernels}}}
+    for name, explain in (("run", True), ("plain", False)):
+        experiment = write_experiment(tmp_path, scenario, explain=explain, task={"iterations": 1000})
+        rtcbench("run", experiment, "--out", tmp_path / name)
+    assert csv_bytes(tmp_path / "run") == csv_bytes(tmp_path / "plain")
+    cells = [f"rootless/kernel={name}" for name in kernels]
+    found = json.loads(rtcbench("compare", *(f"{tmp_path}/run:{cell}" for cell in cells), "--json").stdout)
+    first = found["functions"][0]
+    before, after = (
+        statistics.median(column(tmp_path / "run" / cell / "1/rootless-1.csv", "wakeup_ns")) for cell in cells
+    )
+    print(first, before, after)
+    assert first["name"] == "hrtimer_wakeup"
+    assert first["b"] - first["a"] == pytest.approx(50, abs=2)
+    assert after - before == pytest.approx(50, abs=16)  # the timer's step
+    assert not [each for each in found["differences"] if each["key"].startswith("config.")]

@@ -101,7 +101,7 @@ class TenantLoad(ContainerLoad):
         if not self.load["reservation"]:
             return spec
         self.launchers = 2
-        return mode.reserved(spec, self.load["reservation"])
+        return mode.under_rt_admit(spec, self.load["reservation"])
 
     def pin(self) -> None:
         if not self.load["reservation"]:  # otherwise rt-admitd moves it to its core

@@ -135,6 +135,20 @@ class Container(Mode):
             raise ScenarioError(f"{name} could not start. {error}") from error
         return f"/containers/{self._containers[name]}"
 
+    def remove(self, name: str) -> None:
+        self.podman.remove(self._containers.pop(name))
+
+    def under_rt_admit(self, spec: dict[str, Any], options: list[str]) -> dict[str, Any]:
+        """The same container, with these among the options of an rt-admit that starts its program."""
+        if (entry := spec.get("entrypoint") or [""])[0] == str(_CLIENT):
+            return spec | {"entrypoint": [entry[0], *options, *entry[1:]]}
+        shared = [path for path in (_CLIENT, _SOCKET_FOLDER) if path == _CLIENT or path.exists()]
+        return spec | {
+            "entrypoint": [str(_CLIENT), *options, "--"],
+            "command": spec.get("entrypoint") or self.podman.command_of(spec),
+            "mounts": [*spec.get("mounts", ()), *(bind(path, path, "ro") for path in shared)],
+        }
+
     def ending(self, name: str) -> str | None:
         state = self.podman.call("GET", f"/containers/{self._containers[name]}/json")["State"]
         return None if state["Running"] else procfs.describe_status(state["ExitCode"])
@@ -240,17 +254,6 @@ class Tenant(Rootless):
             raise
         self.gid = 0  # the barrier has one group, which is left to the bench user
 
-    def reserved(self, spec: dict[str, Any], options: list[str]) -> dict[str, Any]:
-        """The same container, with its program under rt-admit."""
-        return spec | {
-            "entrypoint": [str(_CLIENT), *options, "--"],
-            "command": spec.get("entrypoint") or self.podman.command_of(spec),
-            "mounts": [
-                *spec.get("mounts", ()),
-                *(bind(path, path, "ro") for path in (_CLIENT, _SOCKET_FOLDER)),
-            ],
-        }
-
     def start(self, instance: Instance, folder: Path, cgroup: Path | None) -> None:
         for name in ("socket", "busy"):
             (folder / name).chmod(0o666)
@@ -263,7 +266,7 @@ class Tenant(Rootless):
             return spec
         if spec["log_configuration"]["driver"] == "none":
             spec |= log_to(self._log(instance["name"]))
-        return self.reserved(spec, reservation)
+        return self.under_rt_admit(spec, reservation)
 
     def ending(self, name: str) -> str | None:
         ending = super().ending(name)

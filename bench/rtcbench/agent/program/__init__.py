@@ -12,16 +12,20 @@ from pathlib import Path
 
 from rtcbench.agent import traits
 from rtcbench.agent.barrier import readable
-from rtcbench.agent.job import Instance, Result, Scenario, ScenarioError, Watch, stage
+from rtcbench.agent.job import Instance, Program, Result, Scenario, ScenarioError, Watch, stage
 from rtcbench.agent.modes import Mode, excused
+from rtcbench.agent.modes.container import Container
 from rtcbench.agent.program import events, header, jobs
 from rtcbench.agent.program.contained import Contained, Unit
+from rtcbench.agent.program.lifecycle import Life, Lifecycle
 from rtcbench.agent.program.plain import Plain
 from rtcbench.agent.program.running import Running
 from rtcbench.agent.program.survey import Survey
 from rtcbench.agent.program.thread import Watched, save_chain
+from rtcbench.agent.settings import budgets
 
 _THREAD_LIMIT_S = 60
+_LOOK_EVERY_S, _HURRIEDLY_S = 0.5, 0.01
 _BEFORE_START_NS = 3 * 10**9  # the most that the shared start is ahead, besides the warm-up
 _AHEAD_NS = 20_000_000  # the counts are read so long before a window, to keep the reading out of it
 
@@ -35,6 +39,9 @@ class Programs:
         self.threads: list[Watched] = []
         self._scenario, self._folder, self._mode_of, self._result = scenario, folder, mode_of, result
         self._stack = contextlib.ExitStack()
+        self.present: dict[str, Life] = {}
+        self._members: dict[str, list[Instance]] = {}  # each program's threads, with its latest version
+        self._latest: dict[str, Running] = {}
         self._running: dict[int, Running] = {}  # by a descriptor that becomes readable when it ends
         # Its events come in the order in which they happened.
         self._endings = self._stack.enter_context(select.epoll())
@@ -45,17 +52,22 @@ class Programs:
 
     def launch(self, cgroups: Mapping[int | None, Path]) -> None:
         """Start them all, since one may wait for another, and only then look for their threads."""
-        members: dict[str, list[Instance]] = {}
+        self._cgroups = cgroups
         for each in self._scenario["instances"]:
             if "watch" in each:
-                members.setdefault(each["watch"]["instance"], []).append(each)
-        for name, threads in members.items():
+                self._members.setdefault(each["watch"]["instance"], []).append(each)
+        for name, threads in self._members.items():
             stage(f"starting {name}", 600)
             with self._blamed(""):
-                self._start(threads, cgroups.get(threads[0]["cpu"]))
+                self._prepare_lives(threads[0])
+                if not ("lives" in threads[0] and threads[0]["lives"]["dormant"]):
+                    self.rely_on(life := self.begin(name, None))
+                    if readable(self.fileno(), within_s=0):
+                        raise ScenarioError(f"{name} has ended")
+                    self.threads += [Watched(each, life.running) for each in threads]
         for thread in self.threads:
             with self._blamed(thread.name):
-                self._await(thread)
+                self._await(thread, self.fileno(), _LOOK_EVERY_S)
                 granted = self._result["granted"][thread.name] = thread.settle()
                 mode = thread.running.first["mode"]
                 if objection := self._mode_of(mode).objection(excused(granted, thread.running.program)):
@@ -84,8 +96,9 @@ class Programs:
             agenda.append((each.start_ns - _AHEAD_NS, each, functools.partial(_open_in_time, each)))
             agenda.append((each.start_ns + each.watch["duration_ns"] + _AHEAD_NS, each, each.close))
         after_ns = max((chain["deadline_ns"] for chain in self._scenario.get("chains", ())), default=0)
-        end_ns = after_ns + max(
-            t.start_ns + t.watch["duration_ns"] + jobs.grace_ns(t.watch) for t in self.threads
+        watches = [each["watch"] for threads in self._members.values() for each in threads]
+        end_ns = (
+            start_ns + after_ns + max(w["offset_ns"] + w["duration_ns"] + jobs.grace_ns(w) for w in watches)
         )
         offsets_ns = {running: running.clock_offset_ns() for running in self._running.values()}
         for each in self.threads:
@@ -102,7 +115,9 @@ class Programs:
         self._stack.callback(os.eventfd_write, cancel, 1)
 
     def last_words(self) -> ScenarioError:
-        first, *later = (self._running[pidfd] for pidfd, _ in self._endings.poll(0))
+        if not (ended := [self._running[pidfd] for pidfd, _ in self._endings.poll(0)]):
+            return ScenarioError("a program ended just as an event was about to end it")
+        first, *later = ended
         others = f" Then {' and '.join(each.name for each in later)} ended too." if later else ""
         return ScenarioError(
             f"{first.name} {first.last_words()}.{others} A measured program must run until it is stopped"
@@ -126,19 +141,73 @@ class Programs:
     def close(self) -> None:
         self._stack.close()
 
-    def _start(self, threads: list[Instance], cgroup: Path | None) -> None:
+    def lifecycle(self) -> Lifecycle:
+        """What does the events that name a program."""
+        return Lifecycle(self)
+
+    # These four are the `Keeper` that it needs.
+    def begin(self, name: str, program: Program | None) -> Life:
+        threads: list[Instance] = [
+            each | {"program": program or each["program"]} for each in self._members[name]
+        ]
+        expected_jobs = max(map(self._expected_jobs, threads))
         running = _kind(threads[0])(
-            threads, self._mode_of, max(map(self._expected_jobs, threads)), self._stack
+            threads, self._mode_of, expected_jobs, self._stack, self._latest.get(name)
         )
-        running.start(cgroup)
-        self._stack.callback(self._keep_output, running)
+        self._latest[name] = running
+        running.start(self._cgroups.get(threads[0]["cpu"]))
+        self._stack.callback(self.keep_output, running)
         self._stack.callback(os.close, ended := running.watch_end())
         self._stack.callback(running.stop, ended)
         self._running[ended] = running
-        self._endings.register(ended, select.EPOLLIN)
-        if readable(self.fileno(), within_s=0):
-            raise ScenarioError(f"{running.name} has ended")
-        self.threads += [Watched(each, running) for each in threads]
+        return Life(running, ended)
+
+    def follow(self, life: Life) -> None:
+        firsts = [each for each in self.threads if each.running.name == life.running.name]
+        later = [Watched(each, life.running) for each in self._members[life.running.name]]
+        try:
+            for first, thread in zip(firsts, later, strict=False):
+                self._await(thread, life.ended, _HURRIEDLY_S)
+                if thread.traced and self._trace:
+                    self._trace.add(thread.tid)
+                if thread.log and first.log:
+                    thread.log.number = first.log.number
+                    thread.log.record(True)
+                thread.settle()
+        except (ScenarioError, OSError) as error:
+            ended = readable(life.ended, within_s=0.5)
+            raise ScenarioError(f"the new version {life.running.last_words() if ended else error}") from None
+        finally:
+            for first, thread in zip(firsts, later, strict=False):
+                thread.claim_like(first)
+                first.lives.append(thread)
+
+    def rely_on(self, life: Life) -> None:
+        if (name := life.running.name) not in self.present:
+            self._endings.register(life.ended, select.EPOLLIN)
+        self.present[name] = life
+        self._members[name] = [each | {"program": life.running.program} for each in self._members[name]]
+        for first in (each for each in self.threads if each.running.name == name):
+            first.present = next(each for each in first.lives if each.running is life.running)
+
+    def release(self, name: str) -> Life:
+        self._endings.unregister((life := self.present.pop(name)).ended)
+        for first in (each for each in self.threads if each.running.name == name):
+            first.present = None
+        return life
+
+    def _prepare_lives(self, first: Instance) -> None:
+        """Load the images that it will need, and keep its share."""
+        if "lives" not in first:
+            return
+        name, mode = first["watch"]["instance"], self._mode_of(first["mode"])
+        later = (each["program"] for each in self._scenario["events"] if each["instance"] == name)
+        for program in (each for each in (first["program"], *later) if each and "executable" not in each):
+            loader = mode if isinstance(mode, Container) else self._mode_of(traits.UNPACKS)
+            assert isinstance(loader, Container)
+            loader.podman.load(program)
+        if share_ppm := first["lives"]["kept_ppm"]:
+            self._stack.enter_context(budgets.kept(name, mode.uid, first["cpu"] or 0, share_ppm))
 
     def _expected_jobs(self, instance: Instance) -> int:
         """With their stamps. It is recorded for as long as the scenario lasts."""
@@ -154,10 +223,10 @@ class Programs:
         others = (each for each in every if each is not watch and each["method"] in ("header", "both"))
         return max(1, round(1 / sum(1 / each["period_ns"] for each in (watch, *others))))
 
-    def _await(self, thread: Watched) -> None:
+    def _await(self, thread: Watched, ended: int, pause_s: float) -> None:
         deadline_s = time.monotonic() + _THREAD_LIMIT_S
         while lack := thread.lack():
-            if time.monotonic() > deadline_s or readable(self.fileno(), within_s=0.5):
+            if time.monotonic() > deadline_s or readable(ended, within_s=pause_s):
                 raise ScenarioError(lack.replace("{}", f"{_THREAD_LIMIT_S} s", 1))
         if thread.log:
             thread.sources["header"] = thread.log
@@ -175,7 +244,9 @@ class Programs:
             )
 
     def _record(self, wanted: bool) -> None:
-        for source in (self._trace, *(each.log for each in self.threads)):
+        # Which logs a later start will claim is not known, and its first jobs come before it is found.
+        spare = (log for t in self.threads if "lives" in t.running.first for log in t.running.logs)
+        for source in (self._trace, *dict.fromkeys(spare), *(each.log for each in self.threads)):
             if source:
                 source.record(wanted)
 
@@ -184,7 +255,7 @@ class Programs:
         poller = select.poll()
         for descriptor in (cancel, *(self._trace.spool.pipes if self._trace else ())):
             poller.register(descriptor, select.POLLIN)
-        wrapping = {t: t.log for t in self.threads if t.log and t.log.capacity == header.RING_JOBS}
+        wrapping = [t for t in self.threads if t.log and t.log.capacity == header.RING_JOBS]
         nap_ns = min(
             (self._entry_ns(each.watch) * header.RING_JOBS // 4 for each in wrapping), default=end_ns
         )
@@ -195,9 +266,10 @@ class Programs:
                     return
                 if ready and self._trace:
                     self._trace.spool.drain()
-                for each, log in wrapping.items():
+                for each in wrapping:
                     with self._blamed(each.name, may_ask=False):
-                        log.drain()
+                        for log in filter(None, (life.log for life in each.lives)):
+                            log.drain()
                 while agenda and agenda[0][0] <= time.monotonic_ns():
                     _, thread, action = agenda.pop(0)
                     with self._blamed(thread.name, may_ask=False):
@@ -215,7 +287,7 @@ class Programs:
         self._killed = True
         volumes = (each for running in self._running.values() for each in running.program.get("volumes", ()))
         politely = any(each["access"] == "keep" for each in volumes)
-        for pidfd, running in reversed(self._running.items()):
+        for running, pidfd in reversed(self.present.values()):
             if not (politely or isinstance(running, Unit)):
                 self._mode_of(running.first["mode"]).let_go(running.pid)
             running.stop(pidfd, politely)
@@ -231,9 +303,12 @@ class Programs:
         self._check()
         self._saved = True
         measured = [each for each in self.threads if each.measured]
-        if self._trace and (traced := [each for each in measured if each.traced]):
+        if self._trace and (
+            traced := [each for t in measured for each in t.lives if each.traced and each.tid]
+        ):
             with self._blamed(" or ".join(dict.fromkeys(each.running.name for each in traced))):
-                found = self._trace.jobs([each.tid for each in traced], {each.tid for each in measured})
+                every = {each.tid for thread in measured for each in thread.lives}
+                found = self._trace.jobs([each.tid for each in traced], every - {0})
             for each in traced:
                 each.sources["kernel"] = found[each.tid]
         for each in measured:
@@ -264,9 +339,9 @@ class Programs:
             cause = error if isinstance(error, ScenarioError) else "has ended the thread that was measured"
             raise ScenarioError(f"{name} {cause}".strip()) from None
 
-    def _keep_output(self, running: Running) -> None:
+    def keep_output(self, running: Running) -> None:
         if output := running.output():
-            self._attachment(f"{running.name}.log").write_bytes(output)
+            self._attachment(f"{running.label}.log").write_bytes(output)
 
     def _attachment(self, name: str) -> Path:
         (self._folder / "files").mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rtcbench.agent import procfs
-from rtcbench.agent.job import LOGS_INSIDE, PROGRAMS, Granted, ScenarioError
+from rtcbench.agent.job import CHANNEL_INSIDE, LOGS_INSIDE, PROGRAMS, Granted, ScenarioError
 from rtcbench.agent.modes import bind
 from rtcbench.agent.modes.container import Container, confined_spec, container_spec, program_keys
 from rtcbench.agent.podman import LABEL, as_user
@@ -29,8 +29,22 @@ class Contained(OnTarget):
         mode = self.mode()
         # What the user may have is held against the most that any thread asks for.
         most = self.first | {"priority": max(each["priority"] for each in self._threads)}
-        path = mode.create(self.name, mode.admitted(self._spec(mode, cgroup), most), then="start")
-        self.adopt(path)
+        spec = mode.admitted(self._spec(mode, cgroup), most)
+        if self.program.get("turn"):
+            spec = mode.under_rt_admit(spec, [f"--turn={CHANNEL_INSIDE}"])
+        if not (self._earlier and self.first["priority"]):
+            self.adopt(mode.create(self.label, spec, then="start"))
+            return
+        self.adopt(mode.create(self.label, spec, then="init"))
+        self.prepare(self.pid)
+        mode.podman.call("POST", f"{self._path}/start")
+
+    def remove(self) -> None:
+        self.mode().remove(self.label)
+
+    def podman_command(self, do: str, command: list[str]) -> list[str]:
+        """The command line of an exec, or of its health check."""
+        return self._podman.client(*(("exec", self._id, *command) if do == "exec" else (do, "run", self._id)))
 
     def mode(self) -> Container:
         mode = self._mode_of(self.first["mode"])
@@ -72,7 +86,7 @@ class Contained(OnTarget):
         spec = monitors[0] | program_keys(self.program, mode.podman)
         spec["devices"] += monitors[0].get("devices", [])
         spec["cap_add"] = sorted({name for each in monitors for name in each["cap_add"]})
-        spec["name"] = confined_spec(self.name, "", None)["name"]
+        spec["name"] = confined_spec(self.label, "", None)["name"]
         spec["log_configuration"] = {"driver": self.program.get("log_driver", "k8s-file"), "size": LOG_BYTES}
         # Nobody knows how much the program will lock, or which priorities its other threads take.
         limits = {"memlock": _UNLIMITED, "rtprio": 99}
@@ -83,6 +97,13 @@ class Contained(OnTarget):
         if self._logs:
             spec["mounts"].append(bind(self._logs, LOGS_INSIDE, "rw"))
             spec["env"] = spec["env"] | header.environment(LOGS_INSIDE)
+        if self.program.get("handover") or self.program.get("turn"):
+            spec["mounts"].append(bind(self.channel, CHANNEL_INSIDE, "rw"))
+        if self.program.get("handover"):
+            spec["env"] = spec["env"] | {"RT_HANDOVER": CHANNEL_INSIDE}
+        if health := self.program.get("health"):
+            spec["healthconfig"] = {"Test": ["CMD", *health], "Timeout": _LIMIT_S * 10**9, "Retries": 1}
+            spec |= {"healthLogDestination": "local"}
         if "pod" in self.program:
             spec["pod"] = self._pod(mode, spec.pop("netns"), spec.pop("shm_size"))
             del spec["ipcns"]
@@ -116,7 +137,7 @@ class Unit(Contained):
         podman.load(self.program)
         self._service = Path(next(iter(self.program["units"]))).with_suffix(".service").name
         self._install(self._generated())
-        self._stack.callback(self._remove)
+        self._stack.callback(self.remove)
         self._systemctl("daemon-reload")
         self._since_s = time.time()
         started = self._systemctl("start", self._service)
@@ -172,7 +193,7 @@ class Unit(Contained):
             copy.unlink(missing_ok=True)
             copy.symlink_to(source)
 
-    def _remove(self) -> None:
+    def remove(self) -> None:
         names = [each.name for each in self._installed if each.exists()]
         for order in ("stop", "reset-failed") if names else ():
             self._systemctl(order, *names)

@@ -100,6 +100,10 @@ class Trace:
                 "(kas/tracing.yml). `measure: header` needs neither"
             ) from None
 
+    def add(self, tid: int) -> None:
+        with (_FOLDER / "set_event_pid").open("a") as file:
+            file.write(str(tid))
+
     def record(self, wanted: bool) -> None:
         (_FOLDER / "tracing_on").write_text(str(int(wanted)))
 

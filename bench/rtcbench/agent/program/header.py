@@ -48,11 +48,15 @@ def environment(folder: Path | str) -> dict[str, str]:
     return {"RTCBENCH_LOGS": str(folder), "RTCBENCH_JOBS": f"{folder}/{FIRST_RELEASE_FILE}"}
 
 
-def make_logs(folder: Path, owner: int, threads: int, expected_jobs: int) -> list["Log"]:
-    """In the order in which threads claim them. One that nobody claims takes no memory."""
+def make_folder(folder: Path, owner: int) -> None:
     folder.mkdir(parents=True)
     folder.parent.chmod(0o700)
     os.chown(folder.parent, owner, -1)
+
+
+def make_logs(folder: Path, owner: int, threads: int, expected_jobs: int) -> list["Log"]:
+    """In the order in which threads claim them. One that nobody claims takes no memory."""
+    make_folder(folder, owner)
     logs = [Log(folder / f"{number:02}", RING, expected_jobs) for number in range(threads + SPARE_LOGS)]
     return [*logs, Log(folder / FIRST_RELEASE_FILE, FIRST_RELEASE, expected_jobs)]
 

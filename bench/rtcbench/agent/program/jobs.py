@@ -1,5 +1,6 @@
 """A thread's jobs: kept on disk, cut to the window, and written as a CSV. None of it holds them in memory."""
 
+import heapq
 import itertools
 import struct
 import tempfile
@@ -53,6 +54,16 @@ class Stored:
 
     def close(self) -> None:
         self._file.close()
+
+
+class Joined:
+    """The jobs of several starts of one thread. If the last was stopped, `end_ns` closes its account."""
+
+    def __init__(self, parts: list[Iterable[Job]], end_ns: int | None) -> None:
+        self._parts = [*parts, [Job(end_ns, end_ns + 1, end_ns + 1)]] if end_ns else parts
+
+    def __iter__(self) -> Iterator[Job]:
+        return heapq.merge(*self._parts, key=lambda job: job.release_ns)
 
 
 class Written(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rtcbench.agent import processes, traits
-from rtcbench.agent.job import LOGS_INSIDE, PROGRAMS, ScenarioError
+from rtcbench.agent.job import CHANNEL_INSIDE, LOGS_INSIDE, PROGRAMS, ScenarioError
 from rtcbench.agent.modes.container import Container, confined_spec
 from rtcbench.agent.podman import require_architecture
 from rtcbench.agent.program import header
@@ -28,22 +28,25 @@ class Plain(OnTarget):
         require_architecture(self.program)
         environment = {"PATH": _PATH}
         if executable := self.program.get("executable"):
-            root, folder = Path(PROGRAMS, "roots", self.name), "/"
+            root, folder = Path(PROGRAMS, "roots", self.label), "/"
             root.mkdir(parents=True)
             (root / executable).write_bytes(Path(str(self.program["archive"])).read_bytes())
             (root / executable).chmod(0o755)
             command = [f"/{executable}", *self.program["command"]]
         else:
             root, command, environment, folder = self._unpacked()
-        enter, logs = processes.entering(cgroup), self._logs
+        enter, logs, channel = processes.entering(cgroup), self._logs, str(self.channel)
         if os.getuid() == 0:
             enter, logs = self._inside(root, folder, enter), logs and Path(LOGS_INSIDE)
+            channel = CHANNEL_INSIDE
         elif self.program.get("volumes"):
             raise ScenarioError(f"{self.name} has volumes, and in mode bare only root can mount those")
         else:
             command[0] = f"{root}{command[0]}"
         environment |= self.program.get("environment", {}) | (header.environment(logs) if logs else {})
+        environment |= {"RT_HANDOVER": channel} if self.program.get("handover") else {}
         self._launch(command, environment, enter)
+        self.prepare(self.pid)
 
     def threads(self) -> list[processes.Thread]:
         """They are counted as a container's would be, if none has ended."""
@@ -100,9 +103,9 @@ class Plain(OnTarget):
         """An image's files, command, environment and folder. Podman unpacks it, and runs nothing."""
         mode = self._mode_of(traits.UNPACKS)
         assert isinstance(mode, Container)
-        spec = confined_spec(self.name, mode.podman.load(self.program), None)
+        spec = confined_spec(self.label, mode.podman.load(self.program), None)
         spec |= {"command": self.program["command"] or None, "read_only_filesystem": False}
-        path = mode.create(self.name, spec, then=None)
+        path = mode.create(self.label, spec, then=None)
         about = mode.podman.call("GET", f"{path}/json")
         environment = dict(each.partition("=")[::2] for each in about["Config"]["Env"])
         root = Path(mode.podman.call("POST", f"{path}/mount").strip().strip('"'))
@@ -117,6 +120,7 @@ class Plain(OnTarget):
         mounts = [(Path(each), each, "rw") for each in ("/proc", "/sys", "/dev")]
         mounts += [(Path(PROGRAMS, "plain", Path(each).name), each, "rw") for each in shared]
         mounts += [(self._logs, LOGS_INSIDE, "rw")] if self._logs else []
+        mounts += [(self.channel, CHANNEL_INSIDE, "rw")] if self.program.get("handover") else []
         mounts += [
             (Path(v["source"]), v["destination"], v["access"]) for v in self.program.get("volumes", ())
         ]

@@ -19,7 +19,10 @@ _PARTING_S = 5
 
 
 class Running(ABC):
-    """`threads` are its instances in the job. `start` sets `pid`, and `logs` if it has any."""
+    """`threads` are its instances in the job. `start` sets `pid`, and `logs` if it has any.
+
+    Each start of a program has one of these. `label` tells it from the one that was started `earlier`.
+    """
 
     under_rt_admit = False
     quiet = False  # it cannot be asked anything during a measurement
@@ -30,10 +33,13 @@ class Running(ABC):
         mode_of: Callable[[str], Mode],
         expected_jobs: int,
         stack: contextlib.ExitStack,
+        earlier: "Running | None" = None,
     ) -> None:
         self.first, self.expected_jobs = threads[0], expected_jobs
         self.name, self.program = self.first["watch"]["instance"], self.first["program"]
-        self.pid = 0
+        self.life: int = earlier.life + 1 if earlier else 1
+        self.label = self.name + f"-v{self.life}" * bool(earlier)
+        self.pid, self._earlier = 0, earlier
         self.logs: Sequence[header.AnyLog] = ()
         self._threads, self._mode_of, self._stack = threads, mode_of, stack
 
@@ -72,6 +78,9 @@ class Running(ABC):
     @abstractmethod
     def page_faults(self, tid: int) -> int: ...
 
+    def remove(self) -> None:  # noqa: B027
+        """Clear away what is left of it, once it has ended."""
+
     def clock_offset_ns(self) -> int:
         """Its clock less the agent's."""
         return 0
@@ -88,13 +97,31 @@ class OnTarget(Running):
 
     def start(self, cgroup: Path | None) -> None:
         self._owner_uid = os.getuid()
+        owner = self._mode_of(self.first["mode"]).uid
         if self.first["watch"]["method"] in ("header", "both"):
             self._logs = header.folder_of(self.name)
-            owner = self._mode_of(self.first["mode"]).uid
-            self.logs = logs = header.make_logs(self._logs, owner, len(self._threads), self.expected_jobs)
+        if self._earlier:
+            self.logs = [log for log in self._earlier.logs if not log.thread()]
+        elif self._logs:
+            count = len(self._threads) * (self.first["lives"]["most"] if "lives" in self.first else 1)
+            self.logs = logs = header.make_logs(self._logs, owner, count, self.expected_jobs)
             for log in logs:
                 self._stack.callback(log.close)
+        if not self._earlier and (self.program.get("handover") or self.program.get("turn")):
+            header.make_folder(self.channel, owner)
+            self.channel.chmod(0o777)  # for whichever user the image names
         self._start(cgroup)
+
+    @property
+    def channel(self) -> Path:
+        """What its versions share."""
+        return header.folder_of(self.name).with_name("channel")
+
+    def prepare(self, pid: int) -> None:
+        """A later version has work to do before it can be found, so a lone thread gets its priority early."""
+        first = self.first
+        if self._earlier and len(self._threads) == 1 and first["priority"]:
+            processes.schedule(pid, first["policy"], first["priority"], first["cpu"] or 0, (0, 0, 0))
 
     @abstractmethod
     def _start(self, cgroup: Path | None) -> None: ...

@@ -11,7 +11,10 @@ from rtcbench.agent.program.running import Running
 
 
 class Watched:
-    """`sources` has its jobs by each method, the one that gives its CSV first."""
+    """`sources` has its jobs by each method, the one that gives its CSV first.
+
+    `lives` has the same thread of each start of the program, and `present` the one that runs, if any does.
+    """
 
     def __init__(self, instance: Instance, running: Running) -> None:
         self.name, self.watch, self.running = instance["name"], instance["watch"], running
@@ -23,6 +26,8 @@ class Watched:
         self._cpu = instance["cpu"] or 0
         self._out_of_band = traits.backend(instance["backend"]).out_of_band
         self._evl: Path | None = None
+        self.lives = [self]
+        self.present: Watched | None = self
 
     @property
     def measured(self) -> bool:
@@ -63,7 +68,8 @@ class Watched:
         """Give it what its task says, and return what it has."""
         changes: list[str] = []
         # A tenant has what rt-admitd gave it. Anything more would be missing from its books.
-        if self.measured and not (self.running.under_rt_admit or self._evl):
+        only_gated = self.running.program.get("turn") and "reservation" not in self._instance
+        if self.measured and not ((self.running.under_rt_admit and not only_gated) or self._evl):
             policy, watch = self._instance["policy"], self.watch
             reservation = (watch["budget_ns"] or 0, watch["deadline_ns"], watch["period_ns"])
             try:
@@ -75,7 +81,13 @@ class Watched:
                     f"could not be given the policy {policy} on CPU {self._cpu}: {error}"
                 ) from None
         granted = self._granted() | self.running.place(self.tid)
+        self.at_end = granted | {"page_faults": None, "inband_switches": None}
         return granted | {"changes": changes} if changes and "units" in self.running.program else granted
+
+    def claim_like(self, first: "Watched") -> None:
+        """For one that ended before it was found: its log is the one that a thread of the same ID claimed."""
+        inner = first.log and first.log.thread()
+        self.log = self.log or next((log for log in self._logs if inner and log.thread() == inner), None)
 
     def open(self) -> None:
         """Just before its window."""
@@ -83,6 +95,10 @@ class Watched:
 
     def close(self) -> None:
         """Just after its window."""
+        if self.present is not self:  # counts from two processes have no difference
+            if self.present:
+                self.at_end = self.at_end | self.present._granted()
+            return
         faults, switches = (now - then for now, then in zip(self._counts(), self._before, strict=True))
         self.at_end = self._granted() | {
             "page_faults": faults,
@@ -93,13 +109,21 @@ class Watched:
         """Write its CSV. Returns the number of rows, and what to warn of."""
         if switches := self.at_end["inband_switches"]:
             raise ScenarioError(f"left EVL's out-of-band stage {switches} times")
+        for method in self.sources if len(self.lives) > 1 or not self.present else ():
+            found = (each.log if method == "header" else each.sources.get(method) for each in self.lives)
+            end_ns = self.start_ns + self.watch["duration_ns"]
+            self.sources[method] = jobs.Joined([*filter(None, found)], None if self.present else end_ns)
         first, *second = self.sources.values()
         seen = (lambda job: self._note(job, trace)) if trace else None
         written = self._write(
             folder / f"{self.name}.csv", jobs.within(first, self.start_ns, self.watch), seen
         )
         assert written
-        warnings = [jobs.odd_pace(written.rows, self.watch)]
+        warnings = [None if "lives" in self._instance else jobs.odd_pace(written.rows, self.watch)]
+        if len(self.lives) > 1 and self.watch["method"] == "kernel":
+            warnings.append(
+                "is traced only once a new start of it is found, so a gap there is an upper bound"
+            )
         if written.unreleased and self.log:
             warnings.append(
                 f"gave rtcbench_begin NULL and consumed no new stamp in {written.unreleased:,} jobs, "

@@ -10,6 +10,7 @@ from rtcbench.agent.job import GroupBudgets, ScenarioError
 from rtcbench.agent.processes import Family
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_KEPT = Path("/run/rt-admit/kept")
 _LIMIT_S = 300
 
 _NEEDS = "group_budgets needs the image of kas/group-budgets.yml, but"
@@ -41,6 +42,18 @@ def cores(cpus: list[int]) -> Iterator[None]:
         yield
     finally:
         rt_tenant("cpus", "none")
+
+
+@contextlib.contextmanager
+def kept(name: str, uid: int, cpu: int, share_ppm: int) -> Iterator[None]:
+    """Have rt-admitd keep a share for the user, also while none of its programs holds it."""
+    _KEPT.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (draft := _KEPT / f".rtcbench-{name}").write_text(f"{uid} {cpu} {share_ppm}\n")
+    file = draft.rename(_KEPT / f"rtcbench-{name}")
+    try:
+        yield
+    finally:
+        file.unlink()
 
 
 def reservation_of(pid: int) -> dict[str, str] | None:
