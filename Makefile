@@ -12,7 +12,8 @@ FOLDERS_analysis := bound gate plan spikes
 FOLDERS_isolation := admit guests loads program
 FOLDERS_system := doctor layer monitor targets tuning
 FOLDERS_kernel := kernel
-NAMED := analysis isolation system kernel
+FOLDERS_updates := deploy
+NAMED := analysis isolation system kernel updates
 GROUPS := $(NAMED) runs
 
 .DEFAULT_GOAL := help
@@ -56,6 +57,7 @@ long-analysis: ## The gate, plan, bound and spikes, against known answers
 long-isolation: ## Loads, tenants, hypervisors and users' programs
 long-system: ## The layer, the monitor, targets, doctor and tuning
 long-kernel: kernel-check ## kernel-check, and the tests that boot its kernel
+long-updates: ## Events, handover, deploying and power cuts
 $(NAMED:%=long-%): long-%: setup-dev
 	$(LONG) $(addprefix bench/tests/,$(FOLDERS_$*)) $(ARGS)
 
@@ -66,6 +68,7 @@ long-runs: setup-dev ## All other long tests: presets, sweeps, faults and instal
 PART_admit := admit
 PART_bound := bound
 PART_browser := report
+PART_deploy := deploy/test_deploying.py
 PART_doctor := doctor
 PART_faults := run/test_faults.py
 PART_gate := gate
@@ -73,9 +76,11 @@ PART_hypervisors := guests
 PART_install := run/test_containers_preset.py
 PART_isolation := loads/test_isolation_preset.py
 PART_layer := layer
+PART_lifecycle := deploy/test_lifecycle.py
 PART_loads := loads/test_loads_guest.py
 PART_monitor := monitor/test_monitor_in_guest.py
 PART_plan := plan
+PART_power := deploy/test_power_cuts.py
 PART_presets := run/test_presets.py
 PART_program := program
 PART_scale := run/test_scale.py

@@ -271,7 +271,7 @@ def _tenant_conflicts(member: InstanceSpec | LoadSpec, scenario: ScenarioSpec) -
         remedy = "a reservation" if isinstance(member, LoadSpec) else "the policy deadline or other"
         yield f"a tenant has no real-time priority, so no policy {_placing(member).policy}. Give it {remedy}"
     if terms := sizing.reservation(member):
-        period_ns, _, budget_ns, cpu = terms
+        period_ns, deadline_ns, budget_ns, cpu = terms
         if cpu is None:
             yield "a reservation is on one CPU, so it cannot be unpinned"
         if period_ns not in _PERIODS_NS or not _LEAST_BUDGET_NS <= budget_ns <= period_ns:
@@ -279,6 +279,8 @@ def _tenant_conflicts(member: InstanceSpec | LoadSpec, scenario: ScenarioSpec) -
                 f"rt-admit takes a period of 100us to 1s and a budget of 50us to the period, "
                 f"not {format_duration(budget_ns)} every {format_duration(period_ns)}"
             )
+        elif not budget_ns <= deadline_ns <= period_ns:
+            yield "a reservation's deadline lies between its budget and its period"
 
 
 def _budget_conflicts(scenario: ScenarioSpec, debians_kernel: bool) -> Iterator[str]:

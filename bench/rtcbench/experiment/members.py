@@ -287,6 +287,8 @@ class Reservation(UserModel):
     """How often the budget is renewed, from 100us to 1s."""
     budget: DurationNs
     """The CPU time in each period, at least 50us."""
+    deadline: DurationNs | None = None
+    """By when in each period it has had its budget. By default, the period."""
 
 
 class Load(UserModel):

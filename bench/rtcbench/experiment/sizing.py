@@ -186,7 +186,9 @@ def reservation(member: InstanceSpec | LoadSpec) -> Terms | None:
     """What it asks of rt-admit, if anything."""
     if isinstance(member, LoadSpec):
         asked = member.reservation
-        return Terms(asked.period_ns, asked.period_ns, asked.budget_ns, member.cpu) if asked else None
+        return asked and Terms(
+            asked.period_ns, asked.deadline_ns or asked.period_ns, asked.budget_ns, member.cpu
+        )
     task = member.task
     if member.tenant and task.budget_ns:
         return Terms(task.period_ns, task.deadline_ns, task.budget_ns, task.cpu)

@@ -140,6 +140,7 @@ class ReservationRecord(Spec):
 
     period_ns: int
     budget_ns: int
+    deadline_ns: int | None = None
 
 
 class LoadSpec(Spec):

@@ -166,7 +166,7 @@ def _absent(run: RunRecord) -> Iterator[str]:
         if (held := len(cells[name]) + pruned[name]) < (swept := math.prod(map(len, axes.values()))):
             yield f"{RUN_FILE} has {held} of the {swept} cells of {name}"
         members = sum(group.get("count", 1) for group in asked.get("instances", ()))
-        fewest = min(len(each.instances) for each in run.scenarios if each.name == name)
+        fewest = min(len(each.instances) + len(each.services) for each in run.scenarios if each.name == name)
         if fewest < members and "instances" not in repr(axes):  # an axis may set the count
             yield f"{RUN_FILE} has {fewest} of the {members} instances of {name}"
         times = asked.get("repetitions") or run.experiment.get("repetitions", 1)

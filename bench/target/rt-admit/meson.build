@@ -42,3 +42,5 @@ executable(
   link_args: get_option('b_sanitize') == 'none' ? ['-static'] : [],
   install: true,
 )
+
+executable('rt-hog', 'hog.c', dependencies: dependency('threads'), link_args: link_args, install: true)

@@ -4,7 +4,7 @@ import _thread
 import os
 import sys
 import time
-from _socket import AF_UNIX, SOCK_SEQPACKET, socket
+from _socket import AF_UNIX, MSG_DONTWAIT, SOCK_SEQPACKET, socket
 
 GOOD = b"reserve budget_ns=1000000 period_ns=10000000"
 MALFORMED = [
@@ -21,13 +21,13 @@ def connect():
     return connection
 
 
-def ask(packet):
+def ask(packet, pause_s=0.01):
     while True:
         connection = connect()
         connection.send(packet)
         if not (answer := connection.recv(4096).decode()).startswith("again "):
             return answer
-        time.sleep(0.01)
+        time.sleep(pause_s)
 
 
 def say(who):
@@ -68,6 +68,50 @@ def reserve(tid):
 def own_thread():
     in_thread(lambda: (reserve(_thread.get_native_id()), say("thread")))
     say("main")
+
+
+def inheriting():
+    """The errno of taking a free priority-inheriting futex, or 0."""
+    import ctypes
+
+    futex, lock_pi, word = 98, 6, ctypes.c_int(0)  # on arm64
+    failed = ctypes.CDLL(None, use_errno=True).syscall(futex, ctypes.byref(word), lock_pi, 0, None)
+    print(ctypes.get_errno() if failed else 0)
+
+
+def where_after():
+    def cgroup():
+        with open("/proc/self/cgroup") as file:  # noqa: PTH123
+            return file.read().strip()
+
+    print(cgroup(), ask(GOOD), cgroup(), sep="\n")
+
+
+def timed():
+    """How long ten grants take, in nanoseconds. Each is for a new process."""
+    for _ in range(10):
+        if not os.fork():
+            began = time.monotonic_ns()
+            answer = ask(GOOD, pause_s=0)
+            print(time.monotonic_ns() - began if answer.startswith("granted") else answer, flush=True)
+            os._exit(0)
+        os.wait()
+        time.sleep(0.05)
+
+
+def flood():
+    """Requests and bare connections, as fast as they can be made. Prints how many, and how many answers."""
+    until, made, answered, held = time.monotonic() + 2.5, 0, 0, []
+    while time.monotonic() < until:
+        try:
+            held.append(connect())
+            made += 1
+            held[-1].send(b"list")
+            if len(held) > 30:
+                answered += bool(held.pop(0).recv(4096, MSG_DONTWAIT))
+        except OSError:
+            continue
+    print(made, answered, flush=True)
 
 
 def inheritance():

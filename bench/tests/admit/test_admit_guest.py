@@ -4,39 +4,59 @@ import collections
 import csv
 import json
 import re
+import statistics
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.cli import CHECKOUT
 from support.guest import run_in_guest
+from support.programs import compile_subject
 
 pytestmark = [pytest.mark.boot, pytest.mark.xdist_group("admit")]
 
 HERE = Path(__file__).parent
 QUICK = ["tenant", "program", "malformed"]
+# What each boot runs. Its name begins with its profile.
 TRIALS = {
     "fast": QUICK,
+    "fast-long": ["interrupted", "blocked_log"],
     "full": [
         *("documented", *QUICK, "second_tenant", "races", "silent_connections", "other_threads"),
         *("pid_reuse", "killed_clients", "killed_service", "given_up", "moved_by_systemd", "priority"),
-        *("administration", "inheritance"),
+        "administration",
     ],
+    "full-escapes": [
+        *("inheriting_locks", "failed_grant", "named_threads", "inheritance", "inheritance_allowed"),
+        *("first_release", "interrupted", "disk", "flood"),
+    ],
+    "full-nine": ["nine_with_small_budgets"],
 }
-FULL = pytest.param("full", marks=pytest.mark.long)
-in_both = pytest.mark.parametrize("trial", ["fast", FULL], indirect=True)
-in_full = pytest.mark.parametrize("trial", [FULL], indirect=True)
+
+
+def in_boots(*names):
+    boots = [pytest.param(name, marks=[pytest.mark.long] * (name != "fast")) for name in names]
+    return pytest.mark.parametrize("trial", boots, indirect=True)
+
+
+in_both, in_full, in_escapes = in_boots("fast", "full"), in_boots("full"), in_boots("full-escapes")
 OTHER, DEADLINE = 0, 6
 DONE = [0, ""]
 
 
-def run_trials(folder, profile):
-    script = f"cp tenant_program.py /usr/share; python3 trials.py {' '.join(TRIALS[profile])}"
+def run_trials(folder, boot):
+    script = f"cp tenant_program.py rates /usr/share; python3 trials.py {' '.join(TRIALS[boot])}"
     manual = (CHECKOUT / "docs/admission.md").read_text()
     (folder / "documented.sh").write_text(re.search(r"(?s)```sh\n(.*?)```", manual)[1])
     files = [HERE / "trials.py", HERE / "tenant_program.py", folder / "documented.sh"]
-    out = run_in_guest(folder, script, files=files, profile=profile)
-    return json.loads((out / "record.json").read_text())
+    files.append(compile_subject(folder / "rates", source="rates.c"))
+    if "first_release" in TRIALS[boot]:
+        released = ["git", "show", "175e8eb:meta-rtcontainers/files/rootfs/usr/bin/rt-tenant"]
+        files.append(folder / "first-rt-tenant")
+        files[-1].write_bytes(subprocess.check_output(released, cwd=CHECKOUT))
+    out = run_in_guest(folder, script, files=files, profile=boot.partition("-")[0], limit_s=3000)
+    return json.loads((out / "record.json").read_text()) | {"out": {"folder": out}}
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +66,7 @@ def records():
 
 @pytest.fixture
 def trial(request, records, tmp_path):
-    """The record of a trial by its name. Each profile boots once."""
+    """The record of a trial by its name. Each boot is made once."""
     if request.param not in records:
         records[request.param] = None
         records[request.param] = run_trials(tmp_path, request.param)
@@ -84,8 +104,9 @@ def test_one_command_makes_a_limited_tenant_that_is_kept_off_the_reserved_core(t
 
 
 @in_both
-def test_the_service_keeps_only_cap_sys_nice(trial):
-    assert trial("tenant")["service"] == {"CapPrm": f"{1 << 23:016x}", "NoNewPrivs": "1", "Seccomp": "2"}
+def test_the_service_has_only_cap_sys_nice_in_force(trial):
+    capabilities = {"CapEff": f"{1 << 23:016x}", "CapPrm": f"{1 << 23 | 1 << 1:016x}"}
+    assert trial("tenant")["service"] == capabilities | {"NoNewPrivs": "1", "Seccomp": "2"}
 
 
 @in_both
@@ -214,16 +235,6 @@ def test_a_tenant_gets_no_priority_where_the_bench_user_does(trial):
 
 
 @in_full
-def test_a_neighbours_inherited_priority_costs_a_reservation_no_deadline(trial):
-    found = trial("inheritance")
-    start_ns, end_ns, used_ns = map(int, found["holder"][1].split())
-    print(f"with a reservation of 30%, the lock's holder had {used_ns / (end_ns - start_ns):.1%} of the core")
-    jobs = list(csv.DictReader(found["victim"].splitlines()))
-    assert int(jobs[0]["release_ns"]) < start_ns < end_ns < int(jobs[-1]["release_ns"])
-    assert [job["missed"] for job in jobs] == ["0"] * 2000
-
-
-@in_full
 def test_a_change_of_cpus_that_cannot_be_made_loses_nothing(trial):
     found = trial("administration")
     assert (found["busy"][0], found["every cpu"][0]) == (2, 2)
@@ -248,3 +259,108 @@ def test_a_tenant_can_be_changed_and_removed_and_no_other_user_can(trial):
     assert found["not a tenant"] == [[2, "rt-tenant: the user rt exists, and is not a tenant"]] * 2
     assert (found["removed"], held(found["after"]), found["processes"], found["left"]) == (DONE, {}, "", "")
     assert found["again"] == [0, "bob: uid 2001, allowance 0%, CPUs any, 256M, 256 processes"]
+
+
+@in_boots("full-nine")
+def test_nine_programs_with_small_budgets_start_together_fifty_times(trial):
+    rounds = trial("nine_with_small_budgets")["rounds"]
+    lengths_s = [each["took_s"] for each in rounds]
+    print(f"a race took {statistics.median(lengths_s):.1f} s, and at most {max(lengths_s):.1f} s")
+    assert [collections.Counter(each["answers"]) for each in rounds] == [{"granted": 9, "75": 7}] * 50
+    assert [held(each).total() for each in rounds] == [90] * 50
+
+
+def jobs_of(found):
+    return [
+        {key: int(value) for key, value in job.items()}
+        for job in csv.DictReader(found["victim"].splitlines())
+    ]
+
+
+@in_escapes
+def test_a_neighbours_lock_costs_a_reservation_no_deadline_with_four_cores_online(trial):
+    found = trial("inheritance")
+    start_ns, end_ns, _ = map(int, found["result"][1].split())
+    jobs = jobs_of(found)
+    assert jobs[0]["release_ns"] < start_ns < end_ns < jobs[-1]["release_ns"]
+    assert [job["missed"] for job in jobs] == [0] * 2000
+
+
+@in_escapes
+def test_a_tenant_has_no_inheriting_lock_wherever_it_can_have_a_reservation(trial):
+    found = trial("inheriting_locks")
+    assert (set(found["denied"].values()), found["rt"]) == ({"38"}, "0")  # ENOSYS
+    assert found["login"][0] == 75
+    assert "priority inheritance" in found["login"][1]
+    assert "Operation not permitted" in found["forged"][1]
+    assert found["confined login"] == [0, "ran"]
+
+
+@in_escapes
+def test_a_failed_grant_leaves_the_process_where_it_was(trial):
+    before, answer, after = trial("failed_grant")["said"]
+    assert answer.startswith("refused the kernel does not admit it")
+    assert after == before
+
+
+@in_escapes
+def test_named_threads_are_admitted_all_or_none(trial):
+    found = trial("named_threads")
+    assert "Operation not permitted" in found["plain"][1]
+    assert [each["percent"] for each in found["granted"]["kernel"]] == [20, 20]
+    assert found["second"][0] == 75  # one of its threads would have fitted
+    assert held(found["granted"]) == held(found["then"]) == {"alice": 40}
+    assert found["misnamed"][0] == 75
+    assert "no thread named fats" in found["misnamed"][1]
+    assert found["whole core"] == DONE
+
+
+@in_escapes
+def test_a_flood_is_paced_and_costs_others_little(trial):
+    found = trial("flood")
+    quiet_ms, flooded_ms = (max(map(int, found[key].split())) / 1e6 for key in ("quiet", "result"))
+    made, answered = map(int, found["flooded"].split())
+    print(f"slowest grant: {quiet_ms:.1f} ms; beside {made} requests, {answered} answered: {flooded_ms:.1f}")
+    assert flooded_ms - quiet_ms < 50
+    assert answered <= 64 + 250 + 1 < made / 10
+    assert [job["missed"] for job in jobs_of(found)] == [0] * 2000
+
+
+@in_escapes
+def test_a_tenant_of_the_first_release_works_and_is_confined(trial):
+    found = trial("first_release")
+    assert (found["made"][0], found["run"], found["its systemd"]) == (0, [0, "38"], [0, "38"])
+    assert "allowance 20%, CPUs any, 128M" in found["changed"][1]
+    assert (found["removed"], found["left"]) == (DONE, [])
+
+
+@in_boots("fast-long", "full-escapes")
+def test_rt_tenant_killed_at_any_moment_can_be_run_again(trial):
+    whole, *rounds = trial("interrupted")["rounds"]
+    add, remove = "add erin --allowance 5%", "remove erin"
+    for each in rounds:
+        assert [each[key] for key in (add, f"after {add}", "runs")] == [
+            whole[add],
+            whole[f"after {add}"],
+            [0, "erin"],
+        ]
+        assert each[remove] == DONE or "there is no tenant" in each[remove][1]
+        assert each[f"after {remove}"] == []
+    for command in (add, remove):
+        assert sum(bool(each[f"killed {command}"]) for each in rounds) > len(rounds) / 2
+
+
+@in_escapes
+def test_a_tenant_with_a_disk_fills_only_that(trial):
+    found = trial("disk")
+    assert found["added"][0] == 0, found["added"]
+    assert "No space left" in found["filled"][1]
+    assert 32 << 20 < found["bytes"] < 64 << 20
+    assert (found["removed"], found["left"]) == (DONE, [])
+
+
+@in_boots("fast-long")
+def test_a_blocked_log_stops_a_loop_unless_its_output_is_lossy(trial):
+    found = trial("blocked_log")
+    assert found[""] == 0
+    assert found["--lossy-output"] > 500

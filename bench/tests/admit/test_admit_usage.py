@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import shutil
 import socket
 import subprocess
+import tempfile
 
 import pytest
 
@@ -18,12 +20,20 @@ def client():
     return monitor.installed(cross=False) / "usr/bin/rt-admit"
 
 
-def rt_tenant(arguments):
-    """Never as root, which would change this machine."""
-    script = (LAYER_FILES / "rootfs/usr/bin/rt-tenant").read_text()
+@pytest.fixture(scope="module")
+def rt_tenant():
+    """Never as root, which would change this machine. So it is copied to where another user can read it."""
     user = {} if os.getuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-    command = ["sh", "-c", script, "rt-tenant", *shlex.split(arguments)]
-    return subprocess.run(command, cwd="/", capture_output=True, text=True, **user)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(LAYER_FILES / "rootfs/usr", folder, dirs_exist_ok=True)
+        subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+        yield lambda arguments: subprocess.run(
+            ["sh", f"{folder}/bin/rt-tenant", *shlex.split(arguments)],
+            cwd="/",
+            capture_output=True,
+            text=True,
+            **user,
+        )
 
 
 @pytest.mark.parametrize(
@@ -43,6 +53,8 @@ def rt_tenant(arguments):
         ("add a --processes 010", "not a number from 64"),
         ("add a --cpus 3-1", "not a rising range"),
         ("add a --priority 9", "no option '--priority'"),
+        ("add a --pause 200", "such as 200us"),
+        ("add a --background 0%", "such as 5%"),
         ("run a", "name a command"),
         ("cpus 64", "from 0 to 63"),
         ("cpus '1 2'", "not a list of CPUs"),
@@ -50,14 +62,14 @@ def rt_tenant(arguments):
         ("cpus none", "only root"),
     ],
 )
-def test_rt_tenant_names_what_is_wrong(arguments, cause):
+def test_rt_tenant_names_what_is_wrong(rt_tenant, arguments, cause):
     done = rt_tenant(arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
 
 
 @pytest.mark.parametrize("arguments", ["--help", "add --help"])
-def test_rt_tenant_has_help(arguments):
+def test_rt_tenant_has_help(rt_tenant, arguments):
     done = rt_tenant(arguments)
     assert (done.returncode, done.stdout[:6]) == (0, "Usage:")
 
@@ -73,6 +85,10 @@ def test_rt_tenant_has_help(arguments):
         ("--period 2s --budget 1ms -- true", "from 100us to 1s"),
         ("--period 1ms --budget 200us --cpu 64 -- true", "from 0 to 63"),
         ("--period 1ms --budget 200us", "name a program"),
+        ("--thread a=1ms -- true", "both a budget and a period"),
+        ("--thread a=2ms/1ms -- true", "longer than the period"),
+        ("--thread 1ms/2ms -- true", "is not NAME=BUDGET/PERIOD"),
+        ("--thread a=1ms/2ms --thread a=1ms/3ms -- true", "for the second time"),
         ("--list true", "runs no program"),
     ],
 )

@@ -26,8 +26,9 @@ CONTAINER = (
 )
 # A tenth to rt-admitd but a hundredth to the kernel, whose own test would otherwise hide an over-commit.
 TENTH = "--budget 1ms --deadline 10ms --period 100ms"
-# The same shares, with time to start in one period. With less, nine at once queue on the kernel's locks.
+# The same shares, with time to start in one period.
 LONG_TENTH = "--budget 10ms --deadline 100ms --period 1s"
+PATIENCE_S = {"interrupted": 300, "administration": 60}
 HOLD = "sh -c 'echo granted; exec sleep 999'"
 
 
@@ -37,9 +38,9 @@ def sh(command):
 
 
 class Container:
-    def __init__(self, tenant):
+    def __init__(self, tenant, options=""):
         self.tenant = tenant
-        self.added = sh(f"rt-tenant add {tenant} --allowance 60%")
+        self.added = sh(f"rt-tenant add {tenant} --allowance 60% {options}")
         root = "mkdir -p root/usr; ln -sf usr/bin usr/lib root"
         self._shell = subprocess.Popen(
             ["rt-tenant", "run", tenant, "sh", "-c", f"{root}; exec {CONTAINER} -i --rootfs ~/root sh"],
@@ -141,7 +142,7 @@ def tenant():
         "limits": [(limits / name).read_text().strip() for name in ("memory.max", "pids.max")],
         "processes": (limits / "pids.current").read_text(),
         "cpus": alice.run("grep Cpus_allowed_list /proc/self/status")[1],
-        "service": {name: field(service(), name) for name in ("CapPrm", "NoNewPrivs", "Seccomp")},
+        "service": {name: field(service(), name) for name in ("CapPrm", "CapEff", "NoNewPrivs", "Seccomp")},
     }
 
 
@@ -170,13 +171,13 @@ def second_tenant():
     }
 
 
-def race(requests, kill_after_grants=None):
+def race(requests, kill_after_grants=None, terms=LONG_TENTH):
     """All the requests are queued before the service sees any."""
     pid = service()
     os.kill(pid, signal.SIGSTOP)
     asking = [container(name) for name in requests]
     for each in asking:
-        each.ask(LONG_TENTH)
+        each.ask(terms)
     waiting(len(asking))
     os.kill(pid, signal.SIGCONT)
     midway = None
@@ -201,6 +202,17 @@ def races():
     both = ["alice", "bob"] * 8
     rounds = [race(both), race(both, 1), race(both, 3), race(both, 5)]
     return {"for the core": rounds, "for an allowance": race(["bob"] * 10), "after": whole_core()}
+
+
+def nine_with_small_budgets():
+    """Fifty races. Each has the 30 s that a whole trial has."""
+    rounds = []
+    for _ in range(50):
+        signal.alarm(30)
+        began = time.monotonic()
+        rounds.append(race(["alice", "bob"] * 8, terms=TENTH) | {"took_s": time.monotonic() - began})
+        print(len(rounds), rounds[-1]["took_s"], flush=True)
+    return {"rounds": rounds}
 
 
 def malformed():
@@ -322,19 +334,148 @@ def priority():
     }
 
 
-def inheritance():
+def monitored(alice, during):
+    """What `during` returns, and the samples of a reserved task of Alice's meanwhile."""
+    monitor = "rt-monitor --policy deadline --period 1ms --budget 300us --cpu 1 --iterations 2000"
+    start = time.monotonic_ns() + 500_000_000
+    alice.send(
+        f"rt-admit --period 1ms --budget 300us -- {monitor} --start {start} --output /victim.csv >/dev/null"
+    )
+    time.sleep(0.6)
+    return {"result": during(), "victim": alice.run("cat /victim.csv")[1]}
+
+
+def inheritance(options=""):
     """Bob's reserved thread waits on a priority-inheriting lock whose holder spins, beside Alice's task."""
-    # Under the virtual clock, work on any other core would be added to her wake-ups.
+    assert not sh("rt-tenant cpus 1")[0]
+    alice, bob = container("alice"), Container("carol" if options else "bob", options)
+    assert not sh("trace-cmd start -C mono -b 8192 -e sched_switch -e irq_handler_entry")[0]
+    found = monitored(alice, lambda: bob.run(f"rt-admit --period 1ms --budget 300us -- {INSIDE} inheritance"))
+    sh(f"trace-cmd stop; trace-cmd show >out/{bob.tenant}.trace; trace-cmd reset")
+    return found
+
+
+def inheritance_allowed():
+    return inheritance("--inheritance yes")
+
+
+def inheriting_locks():
+    as_alice, probe = "rt-tenant run alice", f"{INSIDE} inheriting"
+    host = "--privileged --security-opt seccomp=unconfined --rootfs /var/lib/tenants/alice/root"
+    return {
+        "denied": {
+            "container": container("alice").run(probe)[1],
+            "host": sh(f"{as_alice} {probe}")[1],
+            "its systemd": sh(f"{as_alice} systemd-run --user -qP {probe}")[1],
+            "--privileged": sh(f"{as_alice} {CONTAINER} {host} {probe}")[1],
+        },
+        "rt": sh(f"runuser -u rt -- rt-confine {probe}")[1],
+        "login": sh(f"runuser -u alice -- rt-admit {TENTH} -- echo ran"),
+        "forged": sh(f"runuser -u alice -- prlimit --msgqueue=819201 rt-admit {TENTH} -- echo ran"),
+        "confined login": sh(f"runuser -u alice -- rt-confine rt-admit {TENTH} -- echo ran"),
+    }
+
+
+def failed_grant():
+    """The kernel is made to refuse, which it can only do after the move."""
+    limit = Path("/proc/sys/kernel/sched_deadline_period_max_us")
+    before = limit.read_text()
+    limit.write_text("1000")
+    said = container("alice").run(f"{INSIDE} where_after")[1].splitlines()
+    limit.write_text(before)
+    return {"said": said}
+
+
+def named_threads():
+    alice, threads = container("alice"), "--thread fast=200us/1ms --thread slow=2ms/10ms"
+    found = {"plain": alice.run("/usr/share/rates")}
+    alice.send(f"rt-admit {threads} -- /usr/share/rates >/dev/null &")
+    time.sleep(0.5)
+    found |= {
+        "granted": books(),
+        "second": alice.run(f"rt-admit {threads} -- /usr/share/rates"),
+        "then": books(),
+    }
+    clear()
+    found |= {"misnamed": alice.run("rt-admit --thread fats=200us/1ms -- /usr/share/rates >/dev/null")}
+    return found | {"whole core": whole_core()}
+
+
+def blocked_log():
+    """Nobody reads the pipe, as when the journal hangs."""
+    found = {}
+    for option in ("", "--lossy-output"):
+        command = f"rt-admit {option} --period 1ms --budget 300us -- rt-loop --period 100us --log"
+        with subprocess.Popen(command.split(), stdout=subprocess.PIPE) as loop:
+            time.sleep(1.5)
+            pid = sh("pgrep -x rt-loop")[1]
+            before = int(field(pid, "voluntary_ctxt_switches"))
+            time.sleep(0.1)
+            found[option] = int(field(pid, "voluntary_ctxt_switches")) - before
+            loop.kill()
+        clear()
+    return found
+
+
+def flood():
+    """On one core, since under the virtual clock work on any other would be added to Alice's wake-ups."""
+    assert not sh("rt-tenant cpus none")[0]
     for cpu in (0, 2, 3):
         Path(f"/sys/devices/system/cpu/cpu{cpu}/online").write_text("0")
     assert not sh("rt-tenant cpus 1")[0]
-    alice, bob, reserve = container("alice"), Container("bob"), "rt-admit --period 1ms --budget 300us --"
-    monitor = "rt-monitor --policy deadline --period 1ms --budget 300us --cpu 1 --iterations 2000"
-    start = time.monotonic_ns() + 500_000_000
-    alice.send(f"{reserve} {monitor} --start {start} --output /victim.csv >/dev/null")
-    time.sleep(0.6)
-    holder = bob.run(f"{reserve} {INSIDE} inheritance")
-    return {"holder": holder, "victim": alice.run("cat /victim.csv")[1]}
+    alice, bob = container("alice"), container("bob")
+    asker = Container("dave")
+    found = {"quiet": asker.run(f"{INSIDE} timed")[1]}
+    bob.send(f"{INSIDE} flood &")
+    time.sleep(0.2)
+    found |= monitored(alice, lambda: asker.run(f"{INSIDE} timed")[1])
+    return found | {"flooded": bob.line()}
+
+
+def first_release():
+    """A tenant that the first release's rt-tenant made."""
+    made = sh("sh first-rt-tenant add old --allowance 20%")
+    program = f"rt-admit {TENTH} -- {INSIDE} inheriting"
+    return {
+        "made": made,
+        "run": sh(f"rt-tenant run old {program}"),
+        "its systemd": sh(f"rt-tenant run old systemd-run --user -qP {program}"),
+        "changed": sh("rt-tenant add old --memory 128M"),
+        "removed": sh("rt-tenant remove old"),
+        "left": traces_of("old"),
+    }
+
+
+def traces_of(name):
+    files = "/etc/passwd /etc/shadow /etc/group /etc/gshadow /etc/subuid /etc/subgid"
+    folders = "/etc/security/limits.d /etc/rtcontainers/allowances /var/lib/tenants /var/lib/systemd/linger"
+    return sh(f"{{ cat {files}; ls {folders}; }} 2>/dev/null | grep -Ew '{name}'")[1].splitlines()
+
+
+def interrupted():
+    """Each command is killed at moments all through it, and given again."""
+    rounds, lengths_s = [], {}
+    moments = 5 if Path("/run/systemd/users").is_dir() else 24
+    for moment in range(moments + 1):
+        found = {}
+        for command in ("add erin --allowance 5%", "remove erin"):
+            began = time.monotonic()
+            if moment:
+                after_s = lengths_s[command] * moment / (moments + 1)
+                found[f"killed {command}"] = sh(f"timeout -s KILL {after_s:.4f} rt-tenant {command}")[0]
+            found[command] = sh(f"rt-tenant {command}")
+            lengths_s.setdefault(command, time.monotonic() - began)
+            found[f"after {command}"] = traces_of("erin")
+            found.setdefault("runs", sh("rt-tenant run erin sh -c 'touch file && id -un'"))
+        rounds.append(found)
+    return {"rounds": rounds}
+
+
+def disk():
+    found = {"added": sh("rt-tenant add full-disk --disk 64M")}
+    found |= {"filled": sh("rt-tenant run full-disk dd if=/dev/zero of=file bs=1M count=100")}
+    found |= {"bytes": Path("/var/lib/tenants/full-disk/file").stat().st_size}
+    return found | {"removed": sh("rt-tenant remove full-disk"), "left": traces_of("full-disk")}
 
 
 def administration():
@@ -369,7 +510,7 @@ def main():
     signal.signal(signal.SIGALRM, time_out)
     for name in sys.argv[1:]:
         print(name, flush=True)
-        signal.alarm(30)
+        signal.alarm(PATIENCE_S.get(name, 30))
         try:
             record[name] = globals()[name]()
         except Exception:  # noqa: BLE001 - the other trials still tell something

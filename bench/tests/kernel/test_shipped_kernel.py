@@ -14,8 +14,9 @@ from layer import metadata
 from rtcbench.image.spec import load_spec
 from rtcbench.resources import cache_dir
 from support.cli import CHECKOUT, rtcbench
-from support.experiments import column, csv_bytes, write_experiment
+from support.experiments import column, csv_bytes, scenarios, write_experiment
 from support.guest import run_in_guest
+from support.programs import compile_subject
 from support.runs import write_run
 from support.tuning import cell
 from tuning.test_export import UNIT, built
@@ -130,3 +131,28 @@ def test_fifty_planted_instructions_are_found_in_their_function(tmp_path):
     assert first["b"] - first["a"] == pytest.approx(50, abs=2)
     assert after - before == pytest.approx(50, abs=16)  # the timer's step
     assert not [each for each in found["differences"] if each["key"].startswith("config.")]
+
+
+@pytest.mark.boot
+@pytest.mark.long
+def test_two_containers_with_two_priorities_each_get_their_groups_budgets(tmp_path):
+    """Both want more than they may have. The neighbour's slow thread never sleeps."""
+    subprocess.run([SCRIPT, "group-budgets"], check=True)
+    compile_subject(tmp_path / "rates", source="rates.c")
+    program = {"file": "rates", "command": [1_000_000], "threads": {"fast": {"priority": 80}}}
+    spinner = {"program": {"file": "rates", "command": [10**9]}, "cpus": [1]}
+    scenario = {
+        "group_budgets": {"period": "100ms", "instances": "30ms", "neighbours": "50ms"},
+        "instances": [{"name": "app", "mode": "rootless", "program": program}],
+        "loads": [spinner],
+    }
+    experiment = write_experiment(tmp_path, {"groups": scenario}, task={"duration": "4s"})
+    rtcbench("run", experiment, "--image", WORK / "group-budgets.yaml", "--out", tmp_path / "run")
+    found = scenarios(tmp_path / "run")["groups"]
+    said = [
+        [*map(int, line.split())] for line in (tmp_path / "run/groups/files/app.log").read_text().splitlines()
+    ]
+    inside = [each for each in said if 0 <= each[1] - found["opened_ns"] <= 4.1e9]
+    own = (inside[-1][0] - inside[0][0]) / (inside[-1][1] - inside[0][1])
+    print(shares := [own, found["loads"][0]["cpu_share"]])
+    assert shares == pytest.approx([0.3, 0.5], rel=0.05)

@@ -1,4 +1,4 @@
-"""The agent's side of group budgets. The quick image lacks them, so a plain folder is cgroup v1's double."""
+"""The agent's side of group budgets. A plain folder is cgroup v1's double; tests/kernel has the real one."""
 
 import re
 import shutil
@@ -60,4 +60,4 @@ def test_the_kas_fragment_boots_with_cgroup_v1(tmp_path):
     metadata.run(script, "do_compile")
     given = Path(script.getVar("B"), "rtcontainers.cmd").read_text().split("'")[1].split()
     shipped = (metadata.LAYER / "files/cmdline").read_text().split()
-    assert set(given) ^ set(shipped) == {"cgroup_no_v1=all", "systemd.unified_cgroup_hierarchy=0"}
+    assert set(given) ^ set(shipped) == {"cgroup_no_v1=all", "rtcontainers.group_budgets"}

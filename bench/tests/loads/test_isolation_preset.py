@@ -3,11 +3,12 @@
 import pytest
 
 from support.cli import rtcbench
-from support.experiments import column, scenarios
+from support.experiments import column, scenarios, write_experiment
+from support.programs import compile_subject
 
 pytestmark = [pytest.mark.boot, pytest.mark.long]
 
-PROTECTED = ("protected", "fork-bomb", "memory-hog", "over-asking")
+PROTECTED = ("protected", "fork-bomb", "memory-hog", "over-asking", "timers", "inheritance", "kernel-locks")
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,51 @@ def test_both_are_unprivileged_users_of_their_own_on_one_core(run, name):
         ("deadline", [1], [])
     ] * 2
     assert len({0, 1000, *(each["host_uid"] for each in both)}) == 4
+
+
+@pytest.mark.parametrize(("name", "share"), [("inheritance", 0.3), ("kernel-locks", 0.2)])
+def test_one_who_tries_to_escape_gets_its_share(run, name, share):
+    print(name, loads(run, name)[0]["cpu_share"])
+    assert share - 0.05 < loads(run, name)[0]["cpu_share"] <= share + 0.05
+
+
+def test_without_the_defences_the_same_trials_escape(tmp_path):
+    changes = ["tenants.confined.inheritance=true", "tenants.confined.pause=null"]
+    changes += ["scenarios.kernel-locks.loads.1.expect=null"]
+    options = [*(f"--set={each}" for each in changes), "--only=inheritance", "--only=kernel-locks"]
+    print(rtcbench("run", "isolation", *options, "--out", tmp_path).stdout)
+    print(share := loads(tmp_path, "inheritance")[0]["cpu_share"])
+    assert share > 0.6
+    assert max(column(tmp_path / "kernel-locks/victim.csv", "exec_ns")) > 10_000_000
+
+
+def test_a_program_with_two_rates_has_a_reservation_for_each(tmp_path):
+    compile_subject(tmp_path / "rates", source="rates.c")
+    threads = {"fast": {"period": "1ms", "budget": "200us"}, "slow": {"period": "10ms", "budget": "2ms"}}
+    member = {
+        "name": "app",
+        "mode": "rootless",
+        "tenant": "t",
+        "program": {"file": "rates", "threads": threads},
+    }
+    short = member | {"tenant": "short"}
+    tenants = [{"name": "t", "allowance": "40%"}, {"name": "short", "allowance": "39%"}]
+    both = {"fits": {"instances": [member]}, "short": {"instances": [short]}}
+    task = {"duration": "2s", "policy": "deadline"}
+    experiment = write_experiment(tmp_path, both, profile="full", tenants=tenants, task=task)
+    print(rtcbench("run", experiment, "--out", tmp_path / "run", expect=3).stdout)
+    found = scenarios(tmp_path / "run")
+    granted = {each["name"]: each["granted"] for each in found["fits"]["instances"]}
+    assert {name: (each["policy"], each["budget_ns"]) for name, each in granted.items()} == {
+        "app.fast": ("deadline", 200_000),
+        "app.slow": ("deadline", 2_000_000),
+    }
+    assert [column(tmp_path / f"run/fits/{name}.csv", "missed") for name in granted] == [
+        [0] * 2000,
+        [0] * 200,
+    ]
+    assert "40% is more than is left" in found["short"]["reason"]
+    assert not (tmp_path / "run/short/files/app.log").read_text().strip()[0].isdigit()  # no thread ran
 
 
 def test_each_limit_bit(run):

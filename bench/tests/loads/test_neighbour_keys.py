@@ -90,7 +90,7 @@ def test_the_quick_image_refuses_group_budgets_and_names_the_fragment():
     [
         ("scenarios.bare.group_budgets.instances=2ms", "95% of the period together"),
         ("scenarios.bare.group_budgets.instances=1500ns", "whole microseconds"),
-        ("scenarios.bare.instances.0.mode=rootful", "the mode of rootful-1 is not bare"),
+        ("scenarios.bare.instances.0.mode=kvm", "group_budgets"),
         ("scenarios.bare.task.policy=other", "only Linux's policies fifo and rr"),
     ],
 )

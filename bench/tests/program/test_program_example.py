@@ -15,17 +15,17 @@ from support.cli import CHECKOUT, rtcbench
 from support.experiments import scenarios
 from support.guest import run_in_guest
 
-# The guest runs this at each of its two boots. Only `witness` and the crash are not from the manual.
+# A tenant can still run a unit with no help from rt-update. The guest runs this at each of its two boots.
 SCRIPT = """
-witness() {{
+witness() {
     tries=60
     until pid=$(rt-admit --list | sed -n 's/^reservation .* pid=\\([0-9]*\\) .*command=pointing$/\\1/p') &&
         [ -n "$pid" ] && [ "$pid" != "$last" ]; do
-        [ $((tries -= 1)) -gt 0 ] || {{ journalctl --no-pager -n 80; exit 1; }}
+        [ $((tries -= 1)) -gt 0 ] || { journalctl --no-pager -n 80; exit 1; }
         sleep 1
     done
     last=$pid
-    {{
+    {
         rt-admit --list
         chrt -p "$pid"
         cat "/proc/$pid/status" "/proc/$pid/uid_map"
@@ -34,8 +34,8 @@ witness() {{
         echo "boot $(cat /proc/sys/kernel/random/boot_id)"
         echo "program $(sha256sum <"/proc/$pid/exe")"
         journalctl --no-pager -b -o cat CONTAINER_NAME=systemd-pointing | sed 's/^/said /'
-    }} | tee "seen/$1"
-}}
+    } | tee "seen/$1"
+}
 
 set -e
 if [ -d seen ]; then
@@ -44,12 +44,19 @@ if [ -d seen ]; then
     exit
 fi
 mkdir seen
-{install}
+rt-tenant cpus 1
+rt-tenant add payload --allowance 20%
+rt-tenant run payload podman load <pointing.tar
+rt-tenant run payload mkdir -p .config/containers/systemd
+rt-tenant run payload tee .config/containers/systemd/pointing.container <pointing.container
+rt-tenant run payload systemctl --user daemon-reload
+rt-tenant run payload systemctl --user start pointing
 witness installed
 kill -SEGV "$pid"
 witness crashed
 mv second.tar pointing.tar
-{replace}
+rt-tenant run payload podman load <pointing.tar
+rt-tenant run payload systemctl --user restart pointing
 witness replaced
 # The quick image lays its own copies of these over the root at every boot. A board does not.
 for file in /etc/subuid /etc/subgid; do
@@ -100,15 +107,13 @@ def test_from_source_to_report(tmp_path):
 @pytest.mark.long
 def test_it_has_its_reservation_after_a_crash_a_new_image_and_a_reboot(tmp_path, monkeypatch):
     example, checksums = copied(tmp_path), {}
-    (install,), (rebuild, replace) = commands("Start it at boot"), commands("Replace it")
-    for version, build in ((2, f"{rebuild}mv pointing.tar second.tar"), (1, "make")):
+    for version, build in ((2, "make VERSION=2; mv pointing.tar second.tar"), (1, "make")):
         shell(build, example)
         checksums[version] = hashlib.sha256((example / "build/pointing").read_bytes()).hexdigest()
     usual = qemu.command_line
     monkeypatch.setattr(qemu, "command_line", lambda *given: [w for w in usual(*given) if w != "-no-reboot"])
     files = [example / name for name in ("pointing.tar", "second.tar", "pointing.container")]
-    script = SCRIPT.format(install=install, replace=replace)
-    out = run_in_guest(tmp_path, script, files=files, profile="full", limit_s=1200)
+    out = run_in_guest(tmp_path, SCRIPT, files=files, profile="full", limit_s=1200)
 
     boots = []
     for stage, version in {"installed": 1, "crashed": 1, "replaced": 2, "rebooted": 2}.items():

@@ -16,11 +16,14 @@ def compile_subject(output, compiler="aarch64-linux-gnu-gcc", source="subject.c"
 
 
 def pack(root, archive, *settings, tag="subject"):
-    """Add an image of the folder `root` to `archive`. `settings` are those of `umoci config`."""
+    """Add an image of the folder `root`, or a layer for each of a list. `settings` are for `umoci config`."""
     layout = archive.with_suffix(".layout")
     image = ["--image", f"{layout}:{tag}"]
     commands = [] if layout.exists() else [["init", "--layout", layout]]
-    commands += [["new", *image], ["insert", "--rootless", *image, root, "/"]]
+    commands += [["new", *image]]
+    commands += [
+        ["insert", "--rootless", *image, each, "/"] for each in (root if isinstance(root, list) else [root])
+    ]
     commands += [
         ["config", *image, "--os=linux", "--architecture=arm64", *settings],
         ["gc", "--layout", layout],

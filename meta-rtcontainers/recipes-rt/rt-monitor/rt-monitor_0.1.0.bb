@@ -27,4 +27,4 @@ do_install:append() {
 # Packages of their own, which keeps them out of rt-monitor's container image.
 PACKAGES =+ "rt-admit rt-guest"
 FILES:rt-admit += "${bindir}/rt-admit ${bindir}/rt-admitd ${bindir}/rt-confine ${bindir}/rt-handover"
-FILES:rt-guest += "${bindir}/rt-guest ${bindir}/rt-loop"
+FILES:rt-guest += "${bindir}/rt-guest ${bindir}/rt-hog ${bindir}/rt-loop"
