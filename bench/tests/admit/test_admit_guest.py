@@ -28,7 +28,7 @@ TRIALS = {
         "administration",
     ],
     "full-escapes": [
-        *("inheriting_locks", "failed_grant", "named_threads", "inheritance", "inheritance_allowed"),
+        *("inheriting_locks", "failed_grant", "named_threads", "inheritance", "spinner_elsewhere"),
         *("first_release", "interrupted", "disk", "flood"),
     ],
     "full-nine": ["nine_with_small_budgets"],
@@ -278,12 +278,36 @@ def jobs_of(found):
 
 
 @in_escapes
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the virtual clock: see the next test")
 def test_a_neighbours_lock_costs_a_reservation_no_deadline_with_four_cores_online(trial):
     found = trial("inheritance")
     start_ns, end_ns, _ = map(int, found["result"][1].split())
     jobs = jobs_of(found)
     assert jobs[0]["release_ns"] < start_ns < end_ns < jobs[-1]["release_ns"]
     assert [job["missed"] for job in jobs] == [0] * 2000
+
+
+@in_escapes
+def test_those_deadlines_are_lost_while_the_emulator_runs_another_core(trial):
+    """CPU 1 is given to nobody else, and yet stands still. A spinner that shares nothing does the same."""
+    pattern = r"\[(\d+)\] \S+ +([\d.]+): sched_switch: .* next_comm=(\S+)"
+    switches = [
+        (float(s) * 1e9, int(cpu), to)
+        for cpu, s, to in re.findall(pattern, (trial("out")["folder"] / "trace").read_text())
+    ]
+    late = [job for job in jobs_of(trial("inheritance")) if job["missed"]]
+    for job in late:
+        opens, closes = job["release_ns"], job["release_ns"] + job["wakeup_ns"]
+        held_then = {cpu: to for at, cpu, to in switches if at < opens}.items()
+        ran = {*held_then, *((cpu, to) for at, cpu, to in switches if opens <= at < closes)}
+        busy = {(cpu, to) for cpu, to in ran if not to.startswith("swapper/")}
+        print(job, sorted(busy))
+        assert not {to for cpu, to in busy if cpu == 1} & {"python3", "rt-admit"}
+        assert {cpu for cpu, _ in busy} - {1}
+    print(
+        control := sum(job["missed"] for job in jobs_of(trial("spinner_elsewhere"))), "missed in the control"
+    )
+    assert 0 < sum(job["missed"] for job in late) < control
 
 
 @in_escapes

@@ -38,9 +38,9 @@ def sh(command):
 
 
 class Container:
-    def __init__(self, tenant, options=""):
+    def __init__(self, tenant):
         self.tenant = tenant
-        self.added = sh(f"rt-tenant add {tenant} --allowance 60% {options}")
+        self.added = sh(f"rt-tenant add {tenant} --allowance 60%")
         root = "mkdir -p root/usr; ln -sf usr/bin usr/lib root"
         self._shell = subprocess.Popen(
             ["rt-tenant", "run", tenant, "sh", "-c", f"{root}; exec {CONTAINER} -i --rootfs ~/root sh"],
@@ -337,26 +337,24 @@ def priority():
 def monitored(alice, during):
     """What `during` returns, and the samples of a reserved task of Alice's meanwhile."""
     monitor = "rt-monitor --policy deadline --period 1ms --budget 300us --cpu 1 --iterations 2000"
-    start = time.monotonic_ns() + 500_000_000
-    alice.send(
-        f"rt-admit --period 1ms --budget 300us -- {monitor} --start {start} --output /victim.csv >/dev/null"
-    )
+    start, reserve = time.monotonic_ns() + 500_000_000, "rt-admit --period 1ms --budget 300us --"
+    alice.send(f"rm -f /victim.csv; {reserve} {monitor} --start {start} --output /victim.csv >/dev/null")
     time.sleep(0.6)
     return {"result": during(), "victim": alice.run("cat /victim.csv")[1]}
 
 
-def inheritance(options=""):
+def inheritance():
     """Bob's reserved thread waits on a priority-inheriting lock whose holder spins, beside Alice's task."""
-    assert not sh("rt-tenant cpus 1")[0]
-    alice, bob = container("alice"), Container("carol" if options else "bob", options)
+    alice, bob = container("alice"), container("bob")
     assert not sh("trace-cmd start -C mono -b 8192 -e sched_switch -e irq_handler_entry")[0]
     found = monitored(alice, lambda: bob.run(f"rt-admit --period 1ms --budget 300us -- {INSIDE} inheritance"))
-    sh(f"trace-cmd stop; trace-cmd show >out/{bob.tenant}.trace; trace-cmd reset")
+    sh("trace-cmd stop; trace-cmd show >out/trace; trace-cmd reset")
     return found
 
 
-def inheritance_allowed():
-    return inheritance("--inheritance yes")
+def spinner_elsewhere():
+    """The control for that: no tenant does anything, and root spins in user space on another core."""
+    return monitored(container("alice"), lambda: sh("timeout 0.2 taskset -c 2 sh -c 'while :; do :; done'"))
 
 
 def inheriting_locks():
