@@ -29,7 +29,7 @@ TRIALS = {
     ],
     "full-escapes": [
         *("inheriting_locks", "failed_grant", "named_threads", "inheritance", "spinner_elsewhere"),
-        *("first_release", "interrupted", "disk", "flood"),
+        *("first_release", "interrupted", "disk", "convoy", "flood"),
     ],
     "full-nine": ["nine_with_small_budgets"],
 }
@@ -262,12 +262,36 @@ def test_a_tenant_can_be_changed_and_removed_and_no_other_user_can(trial):
 
 
 @in_boots("full-nine")
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="a race can take over 30 s: see the next test")
 def test_nine_programs_with_small_budgets_start_together_fifty_times(trial):
     rounds = trial("nine_with_small_budgets")["rounds"]
     lengths_s = [each["took_s"] for each in rounds]
     print(f"a race took {statistics.median(lengths_s):.1f} s, and at most {max(lengths_s):.1f} s")
     assert [collections.Counter(each["answers"]) for each in rounds] == [{"granted": 9, "75": 7}] * 50
     assert [held(each).total() for each in rounds] == [90] * 50
+
+
+@in_escapes
+def test_that_stall_is_a_lock_handed_to_threads_that_are_throttled(trial):
+    """A thread that gets a lock after its deadline sleeps until its next period, with the core idle."""
+    assert trial("convoy")["saved"][0] == 0
+    trace = (trial("out")["folder"] / "convoy").read_text()
+    blocked, woken, delays_s = set(), {}, []
+    for time_s, event, fields in re.findall(r" ([\d.]+): sched_(switch|wakeup): (.*)", trace):
+        said = dict(re.findall(r"(\w+)=(\S+)", fields))
+        if event == "wakeup" and said["pid"] in blocked:
+            blocked.remove(said["pid"])
+            woken[said["pid"]] = float(time_s)
+        if event == "switch" and (said["prev_state"], said["prev_prio"]) == ("D", "-1"):
+            blocked.add(said["prev_pid"])
+        if event == "switch" and said["next_pid"] in woken and said["prev_pid"] == "0":
+            delays_s.append(float(time_s) - woken[said["next_pid"]])
+        woken.pop(said.get("next_pid"), None)
+    locks = collections.Counter(re.findall(r"=> (?:rt_spin_lock|rt_\w+_lock|down_\w+)\S*\n => (\w+)", trace))
+    long_s = [each for each in delays_s if each > 0.005]
+    print(f"{len(long_s)} waits after a lock was free, of {sum(long_s):.2f} s in all: {locks.most_common(5)}")
+    assert long_s
+    assert max(long_s) < 0.2  # each for the next period, or the one after an overrun
 
 
 def jobs_of(found):

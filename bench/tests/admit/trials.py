@@ -28,7 +28,7 @@ CONTAINER = (
 TENTH = "--budget 1ms --deadline 10ms --period 100ms"
 # The same shares, with time to start in one period.
 LONG_TENTH = "--budget 10ms --deadline 100ms --period 1s"
-PATIENCE_S = {"interrupted": 300, "administration": 60}
+PATIENCE_S = {"interrupted": 300, "administration": 60, "convoy": 300}
 HOLD = "sh -c 'echo granted; exec sleep 999'"
 
 
@@ -213,6 +213,15 @@ def nine_with_small_budgets():
         rounds.append(race(["alice", "bob"] * 8, terms=TENTH) | {"took_s": time.monotonic() - began})
         print(len(rounds), rounds[-1]["took_s"], flush=True)
     return {"rounds": rounds}
+
+
+def convoy():
+    """One such race, with CPU 1 traced, and the kernel's stack wherever a reserved thread blocks there."""
+    container("alice"), container("bob")
+    blocked = "-R 'stacktrace if prev_state == 2 && prev_prio < 0'"
+    assert not sh(f"trace-cmd start -C mono -b 16384 -M 2 -e sched_wakeup -e sched_switch {blocked}")[0]
+    race(["alice", "bob"] * 8, terms=TENTH)
+    return {"saved": sh("trace-cmd stop; trace-cmd show >out/convoy; trace-cmd reset")}
 
 
 def malformed():

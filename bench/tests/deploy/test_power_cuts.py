@@ -5,7 +5,6 @@ import os
 import random
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -15,7 +14,7 @@ from rtcbench.targets.qemu import QemuTarget
 from rtcbench.targets.rehearsal import Rehearsal
 from support.deployments import QUICKER, unit, update_file
 
-CARDS, CUTS = 2, 25
+CUTS = 25  # on each of two cards
 # Each boot says what runs, by the kernel's word too, and then begins to deploy what does not.
 SCRIPT = """
 tell() {{ echo "@rtcbench {{\\"event\\": \\"$1\\", \\"said\\": \\"$2\\"}}" >/dev/ttyPS0; }}
@@ -29,7 +28,8 @@ tell repaired "$(journalctl -b -o cat -u rt-update | grep -c rebuilding)"
 case $found in *'version 1'*) next=v2 ;; *) next=v1 ;; esac
 (sleep {after_s}; tell cut $next) &
 began=$(cut -d ' ' -f 1 /proc/uptime)
-[ {after_s} = 0 ] || rt-update apply $next >/dev/null
+[ {after_s} != 0 ] || sleep 999
+rt-update apply $next >/dev/null
 tell applied "$? $began $(cut -d ' ' -f 1 /proc/uptime)"
 sleep 999
 """
@@ -57,30 +57,28 @@ def boot(folder, card, updates, after_s):
 
 def cuts(folder, updates, seed):
     """The first moments rise through a first deployment, and the others fall anywhere in an update."""
-    chance, found = random.Random(seed), []
+    chance = random.Random(seed)
     rising = [round((n + chance.random()) * FIRST_S / 6, 3) for n in range(6)]
     moments = [*rising, *(round(chance.uniform(0.01, UPDATE_S), 3) for _ in range(CUTS - len(rising))), 0]
     for number, after_s in enumerate(moments):
-        found.append(boot(folder / f"{seed}-{number}", folder / f"card-{seed}", updates, after_s))
-        print(seed, number, after_s, found[-1], flush=True)
-    return found
+        told = boot(folder / f"{seed}-{number}", folder / f"card-{seed}", updates, after_s)
+        print(seed, number, after_s, told, flush=True)
+        yield told
 
 
 # A little more than each takes, on the guest's clock.
-FIRST_S, UPDATE_S = 4.0, 3.5
+FIRST_S, UPDATE_S = 5.4, 4.4
 
 
 @pytest.mark.boot
 @pytest.mark.long
-def test_after_each_of_fifty_cuts_one_whole_version_runs_with_its_reservation(tmp_path):
+@pytest.mark.parametrize("seed", [0, 1])
+def test_after_each_cut_one_whole_version_runs_with_its_reservation(tmp_path, seed):
     updates = [update_file(tmp_path / f"v{n}", unit(tmp_path / f"unit{n}", version=n)) for n in (1, 2)]
-    with ThreadPoolExecutor(2) as pool:
-        cards = list(pool.map(lambda seed: cuts(tmp_path, updates, seed), range(CARDS)))
     outcomes = set()
-    for boots in cards:
-        for before, after in itertools.pairwise(boots):
-            new = WHOLE[before["cut"] == "v2"]
-            assert after["running"] in ([new] if "applied" in before else [before["running"], new])
-            assert before.get("applied", "0").startswith("0")
-            outcomes.add((before["running"] == "status 0", after["running"] == new))
+    for before, after in itertools.pairwise(cuts(tmp_path, updates, seed)):
+        new = WHOLE[before["cut"] == "v2"]
+        assert after["running"] in ([new] if "applied" in before else [before["running"], new])
+        assert before.get("applied", "0").startswith("0")
+        outcomes.add((before["running"] == "status 0", after["running"] == new))
     assert len(outcomes) == 4, "the cuts did not fall on both sides, in a deployment and in an update"

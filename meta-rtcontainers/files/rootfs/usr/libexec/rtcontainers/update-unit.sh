@@ -37,7 +37,7 @@ is_well() { is_up "$service" && has_reservation; }
 # Ends the action on this unit, with what its program said last.
 give_up() {
 	echo "rt-update: $name: $1" >&2
-	journalctl --quiet --boot --lines 3 --output cat "CONTAINER_NAME=$(container)" | sed 's/^/  it said: /' >&2
+	journalctl --quiet --boot --lines 3 --output cat "CONTAINER_NAME=$(container)" | sed -n 's/^./  it said: &/p' >&2
 	exit 1
 }
 
@@ -74,7 +74,7 @@ rebuild_storage() {
 		aside=$(mktemp -d ../damaged.XXXXXX)
 		for part in *; do [ "$part" = volumes ] || mv "$part" "$aside"; done
 		rm -rf "$XDG_RUNTIME_DIR/containers" "$XDG_RUNTIME_DIR/libpod/tmp/alive"
-		podman unshare rm -rf ../damaged.*'
+		podman unshare rm -rf ../damaged.* 2>/dev/null'
 	each "$set" load_if_owners
 }
 
@@ -90,23 +90,23 @@ start_unit() {
 	install -d -m 0755 $RUN
 	install -d -m 0750 -g "$gid" "$RUN/$user"
 	install -d -m 0777 "$(channel)" # for whichever user the image names
-	install -D -m 0644 -t "$RUN/$user/units" "$set/quadlet/$service"/*
+	install -D -m 0644 -t "$RUN/$user/units/$service" "$set/quadlet/$service"/*
 	services=/run/user/$uid/systemd/user
 	with_its_ids mkdir -p "$services"
-	said=$(with_its_ids env "QUADLET_UNIT_DIRS=$RUN/$user/units" $GENERATOR --user --no-kmsg-log "$services" 2>&1)
+	said=$(with_its_ids env "QUADLET_UNIT_DIRS=$RUN/$user/units/$service" $GENERATOR --user --no-kmsg-log "$services" 2>&1)
 	[ -e "$services/$service.service" ] || give_up "Quadlet refuses it: $said"
 	manage reset-failed "$service" 2>/dev/null
 	manage start "$service" || give_up "it could not start. See: journalctl _SYSTEMD_USER_UNIT=$service.service"
 }
 
-# retire FILE: stop and remove an installed unit, unless the current set has it.
+# retire FOLDER: stop and remove an installed unit, unless the current set has it.
 retire() (
-	service=$(basename "$1" .container) user=$(basename "${1%/units/*}")
+	service=$(basename "$1") user=$(basename "${1%/units/*}")
 	! grep -qs "^[^ ]* $service $user " "$CURRENT/units" || exit 0
-	image=$(sed -n 's|^Image=localhost/rt-deployed:||p' "$1")
+	image=$(sed -n 's|^Image=localhost/rt-deployed:||p' "$1/$service.container")
 	manage stop "$service" 2>/dev/null || :
 	manage reset-failed "$service" 2>/dev/null || :
 	find_user "$user" && with_its_ids rm -f "/run/user/$uid/systemd/user/$service.service"
 	grep -qs " $user .* $image\$" "$CURRENT/units" || as_user podman rmi --ignore "localhost/rt-deployed:$image" >/dev/null || :
-	rm -f "$1" "$RUN/$user/$service.probation"
+	rm -rf "$1" "$RUN/$user/$service.probation"
 )
