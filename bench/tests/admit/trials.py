@@ -507,6 +507,15 @@ def administration():
     return found | {"cpus": (CGROUPS / "cpuset.cpus.effective").read_text().strip()}
 
 
+def stuck():
+    """Where each thread on a reserved core is, now and a second later."""
+    each = "cd /proc/$tid; pwd; grep State status; grep -E 'dl[.]|sum_exec' sched; cat stack"
+    look = (
+        f"cat /proc/uptime; for tid in $(cat {CGROUPS}/rt-admit-cpu*/uid-*/cgroup.threads); do {each}; done"
+    )
+    return sh(f"{look}; sleep 1; {look}")[1]
+
+
 def time_out(*_):
     raise TimeoutError
 
@@ -521,7 +530,7 @@ def main():
         try:
             record[name] = globals()[name]()
         except Exception:  # noqa: BLE001 - the other trials still tell something
-            record[name] = {"error": traceback.format_exc()}
+            record[name] = {"error": traceback.format_exc() + stuck()}
             sh("systemctl kill --signal CONT rt-admitd")
             container.cache_clear()  # their shells may still owe a line
         clear()
