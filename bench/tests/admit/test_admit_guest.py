@@ -315,14 +315,17 @@ def test_a_neighbours_lock_costs_a_reservation_no_deadline_with_four_cores_onlin
 def test_those_deadlines_are_lost_while_the_emulator_runs_another_core(trial):
     """CPU 1 stands still on its way to the task, which uses up the budget. Any spinner does the same."""
     trace = (trial("out")["folder"] / "trace").read_text()
-    found = re.findall(r"\[(\d+)\] \S+ +([\d.]+): sched_switch: prev_comm=(\S+) .* next_comm=(\S+)", trace)
-    switches = [(float(time_s) * 1e9, int(cpu), old, new) for cpu, time_s, old, new in found]
+    found = re.findall(
+        r"\[(\d+)\] \S+ +([\d.]+): sched_switch: .* prev_state=(\S+) .* next_comm=(\S+)", trace
+    )
+    switches = [(float(time_s) * 1e9, int(cpu), state, new) for cpu, time_s, state, new in found]
     late = [job for job in jobs_of(trial("inheritance")) if job["missed"]]
     for release_ns in (job["release_ns"] for job in late):
         into, out = [each for each in switches if each[0] > release_ns and each[1] == 1][:2]
         running = {cpu: new for time_ns, cpu, _, new in switches if time_ns < release_ns + 100_000}
         print(f"{(out[0] - release_ns) / 1000:.0f} us from the release to the end of its turn; {running}")
-        assert (into[2:], out[0] - release_ns > 300_000) == (("swapper/1", "rt-monitor"), True)
+        assert (into[3], out[2][0]) == ("rt-monitor", "R")  # throttled, in a job of 0.1 us
+        assert out[0] - release_ns > 300_000
         assert [new for cpu, new in running.items() if cpu != 1 and not new.startswith("swapper/")]
     print(
         control := sum(job["missed"] for job in jobs_of(trial("spinner_elsewhere"))), "missed in the control"

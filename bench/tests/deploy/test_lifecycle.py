@@ -1,10 +1,13 @@
 """The preset lifecycle, and other work beside a running task. `make lifecycle-check` runs this."""
 
+import collections
 import itertools
 import re
 
 import pytest
 
+from rtcbench.analysis.load import load
+from rtcbench.analysis.spikes.traced import traced
 from support.cli import rtcbench
 from support.experiments import column, scenarios, write_experiment
 
@@ -76,11 +79,12 @@ def test_no_work_on_containers_costs_a_fifo_task_a_deadline_and_its_spikes_have_
     ]
     events = [{"at": f"{100 + 700 * n}ms", **each} for n, each in enumerate(work)]
     plain = {"instances": [{"name": "task", "mode": "rootless"}, other], "events": events}
-    both = {"plain": plain, "traced": plain | {"trace": {"threshold": "22us"}}}
+    both = {"plain": plain, "traced": plain | {"trace": {"threshold": "16us", "keep": 2000}}}
     experiment = write_experiment(tmp_path, both, profile="full", task={"duration": "6s"})
-    print(said := rtcbench("run", experiment, "--out", tmp_path / "run").stdout)
+    print(rtcbench("run", experiment, "--out", tmp_path / "run").stdout)
     assert column(tmp_path / "run/plain/task.csv", "missed") == [0] * 6000
     assert max(column(tmp_path / "run/plain/task.csv", "wakeup_ns")) < 50_000
     assert scenarios(tmp_path / "run")["plain"]["events"][1]["output"] == "well\n"
-    assert "spikes" in said
-    assert "unexplained" not in said
+    (found,) = traced(load(tmp_path / "run"))
+    print(causes := collections.Counter(spike.cause.holder.kind for spike in found.spikes))
+    assert (causes.total() > 10, causes["unexplained"]) == (True, 0)

@@ -21,7 +21,7 @@ tell() {{ echo "@rtcbench {{\\"event\\": \\"$1\\", \\"said\\": \\"$2\\"}}" >/dev
 rt-update status >/dev/null
 found="status $?"
 for pid in $(pgrep -x rt-loop); do
-    found="$found, version $(cat /proc/$pid/root/version) $(chrt -p $pid | grep -o '[0-9]*/[0-9/]*')"
+    found="$found, version $(cat /proc/$pid/root/version) $(chrt -p $pid | grep -Eo '[0-9]+/[0-9/]+')"
 done
 tell running "$found"
 tell repaired "$(journalctl -b -o cat -u rt-update | grep -c rebuilding)"
@@ -41,7 +41,7 @@ def boot(folder, card, updates, after_s):
     told = {}
 
     def listen(event):
-        told[event.get("event")] = event.get("said")
+        told[event.get("event", "stage")] = event.get("said")
         if event.get("event") == "cut":
             own = ["pgrep", "-P", str(os.getpid()), "-f", str(card)]
             os.kill(int(subprocess.check_output(own)), signal.SIGKILL)

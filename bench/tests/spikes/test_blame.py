@@ -99,7 +99,7 @@ CASES = {
     ),
     "a late timer beside a lesser task": (
         switch(-9, IDLE, SHELL) + interrupt(95, 97, SHELL, wakes=True) + switch(98, SHELL, VICTIM),
-        *("unexplained", 99, "fired late"),
+        *("a late timer under task sh, outside any container", 95, "interrupts off"),
     ),
     "the pause after an interrupt that could not catch up": (
         switch(-300, IDLE, SHELL) + overrunning(-105, -5) + own_timer(95),
@@ -107,7 +107,7 @@ CASES = {
     ),
     "a gap of another length after such an interrupt": (
         switch(-300, IDLE, SHELL) + overrunning(-45, -5) + own_timer(95),
-        *("unexplained", 99, "fired late"),
+        *("a late timer under task sh, outside any container", 95, "interrupts off"),
     ),
     "a slow way out of idle": (
         interrupt(1, 3, IDLE, wakes=True) + switch(98, IDLE, VICTIM),

@@ -26,7 +26,9 @@ _CALLBACKS_OF_A_HANG = 3  # it goes through the timers that many times before it
 _SOFTIRQS = ("HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU")
 _ENTRIES = ("irq_handler_entry", "hrtimer_expire_entry")
 
-Kind = Literal["task", "lock", "interrupt", "throttling", "fair server", "itself", "several", "unexplained"]
+Kind = Literal[
+    "task", "lock", "late timer", "interrupt", "throttling", "fair server", "itself", "several", "unexplained"
+]
 
 _FIRST_FAIR_PRIORITY = 100
 _RENEWS_BUDGETS = "sched_rt_period_timer"
@@ -417,8 +419,11 @@ class _Spike:
             return FAIR_SERVER if served else THROTTLING, f"{tenure.comm} ran instead"
         if stretch.softirq and wait.runnable:
             return self._runner(stretch, tenure)
-        if not wait.runnable:
+        if not wait.runnable and idle:
             return UNEXPLAINED, "its timer fired late"
+        if not wait.runnable:
+            holder = Holder("late timer", tenure.comm, self._kept.tasks.get(tenure.pid))
+            return holder, f"pid {tenure.pid} had interrupts off, unless firmware or a host took the core"
         if idle:
             return UNEXPLAINED, "the CPU was slow to leave idle"
         holder, _ = self._runner(stretch, tenure)

@@ -150,8 +150,10 @@ def _kept_jobs(
 
 
 def holder(who: Holder) -> str:
-    if who.kind in ("task", "lock"):
-        return "a lock held by " * (who.kind == "lock") + f"task {who.name}{_whose(who.name, who.task)}"
+    if (
+        opening := {"task": "", "lock": "a lock held by ", "late timer": "a late timer under "}.get(who.kind)
+    ) is not None:
+        return f"{opening}task {who.name}{_whose(who.name, who.task)}"
     words = {
         "interrupt": f"interrupt {who.name}",
         "itself": "the task itself",
