@@ -185,10 +185,9 @@ def quota_percent(task: TaskRecord) -> int | None:
 def reservation(member: InstanceSpec | LoadSpec) -> Terms | None:
     """What it asks of rt-admit, if anything."""
     if isinstance(member, LoadSpec):
-        asked = member.reservation
-        return asked and Terms(
-            asked.period_ns, asked.deadline_ns or asked.period_ns, asked.budget_ns, member.cpu
-        )
+        if not (asked := member.reservation):
+            return None
+        return Terms(asked.period_ns, asked.deadline_ns or asked.period_ns, asked.budget_ns, member.cpu)
     task = member.task
     if member.tenant and task.budget_ns:
         return Terms(task.period_ns, task.deadline_ns, task.budget_ns, task.cpu)

@@ -9,7 +9,7 @@
 #include "protocol.h"
 
 /* Take NAME=BUDGET/PERIOD[/DEADLINE]. Returns NULL, or what is wrong with it. */
-const char *threads_add(const char *text);
+const char *threads_add(const char *given);
 
 /* The sum of their shares. */
 int64_t threads_share(void);

@@ -4,7 +4,7 @@
 #define RT_ADMIT_TURN_H
 
 /* Before the fork, so that the parent holds the turn whatever the program does with its descriptors. */
-void turn_open(const char *folder);
+void turn_open(const char *path);
 
 /* The folder has the file `waiting` for as long as this waits. */
 void turn_await(void);

@@ -419,7 +419,7 @@ class _Spike:
             return FAIR_SERVER if served else THROTTLING, f"{tenure.comm} ran instead"
         if stretch.softirq and wait.runnable:
             return self._runner(stretch, tenure)
-        if not wait.runnable and idle:
+        if not wait.runnable and (idle or self._kept.overrun_cpus):  # then its wake-up may be missing
             return UNEXPLAINED, "its timer fired late"
         if not wait.runnable:
             holder = Holder("late timer", tenure.comm, self._kept.tasks.get(tenure.pid))
