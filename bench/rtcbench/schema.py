@@ -111,7 +111,7 @@ def _written(model: str, key: str, parsed: JsonSchemaValue) -> JsonSchemaValue:
             return {"type": "object", "additionalProperties": _settings()}
         case "Scenario", "ablate":
             return {"anyOf": [{"type": "boolean"}, _settings()]}
-        case "Tenant", "allowance":
+        case "Tenant", "allowance" | "background":
             return _text(r"[0-9]+\s*%")
         case "LimitsFile", "false_alarm_rate":
             return _text(_PERCENT)

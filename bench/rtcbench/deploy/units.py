@@ -113,6 +113,9 @@ def _require_separable(path: Path, text: str, members: list[str]) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", path.stem):
         raise InputError("name it with up to 64 letters, digits, '_' and '-'")
     for line in unit.lines(text):
+        # Its keys would be passed over, and the unit be run as the trusted user.
+        if re.match(r"(X-)?Rt", line.section, re.IGNORECASE) and line.section.lower() != SECTION.lower():
+            raise InputError(f"[{line.section}] is unknown. Did you mean [{SECTION}]?")
         bound = line.key in _BINDING and {Path(word).stem for word in line.value.split()} & {*members}
         if bound or (line.key == "Network" and re.search(r"\.container$|^container:", line.value)):
             raise InputError(f"{line} ties it to one version of another. Units start in the order given")

@@ -81,6 +81,7 @@ def test_ssh_keygen_accepts_the_signature(tmp_path):
         ("200us", "200", 2, "not a number with a unit"),
         ("200us", "2ms", 2, "up to the deadline"),
         ("Tenant=payload", "Tenant=../root", 2, "tenant"),
+        ("X-RtContainers", "X-RtContainer", 2, "Did you mean"),
         ("Tenant=", "Tennant=", 2, "unknown key"),
         ("Network=none", "PublishPort=80:80", 2, "needs Update=stop"),
         ("Network=none", "Network=other.container", 2, "ties it to one version"),
