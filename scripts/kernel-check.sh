@@ -88,6 +88,7 @@ configure preempt-rt "$shipped"
 configure evl "$(recipe_without preempt-rt.cfg tracing.cfg)"
 configure tracing "$(recipe_without preempt-rt.cfg no-tracing.cfg)"
 configure guests "$shipped xen.cfg kvm.cfg"
+configure devices "$shipped can.cfg spi.cfg i2c.cfg uio.cfg fpga.cfg r5.cfg"
 configure group-budgets "$shipped group-budgets.cfg"
 [ "$last" = config ] && exit
 

@@ -5,14 +5,14 @@ set -eu
 cd "$(dirname "$0")/.."
 purpose=${1:-run}
 
-packages="cpio debian-archive-keyring device-tree-compiler e2fsprogs fakeroot gcc gcc-aarch64-linux-gnu gpg kmod
-libc6-dev libc6-dev-arm64-cross mmdebstrap python3-venv qemu-system-arm"
+packages="cpio debian-archive-keyring device-tree-compiler e2fsprogs fakeroot fdisk gcc gcc-aarch64-linux-gnu gpg kmod
+libc6-dev libc6-dev-arm64-cross mmdebstrap mtools python3-venv qemu-system-arm u-boot-tools"
 project=.
 case $purpose in
 run) ;;
 dev)
-	packages="$packages bmap-tools bzip2 clang clang-tidy libclang-rt-dev fdisk git mount mtools openssh-client pkgconf
-	procps rt-tests shellcheck u-boot-qemu u-boot-tools umoci trace-cmd xz-utils zstd"
+	packages="$packages bmap-tools bzip2 clang clang-tidy libclang-rt-dev git mount openssh-client openssl pkgconf
+	procps rauc rt-tests shellcheck squashfs-tools u-boot-qemu umoci trace-cmd xz-utils zstd"
 	# Ubuntu has these two under other package names.
 	command -v busybox >/dev/null || packages="$packages busybox"
 	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || packages="$packages chromium"

@@ -28,6 +28,7 @@ COMMANDS = {
     "export": "Write the settings that were in force in a run as a kas fragment, for the image to ship.",
     "deploy": "Install or update a set of Quadlet units on a target, whole or not at all.",
     "shell": "Boot the emulated board to a prompt, or run one command there.",
+    "image": "Write a card image for a ZCU102, for the bench or for flight, or a flight system's update.",
     "flash": "Write an image to an SD card, and read it back.",
     "header": "Print rtcbench.h, which times a program of your own, or rt-handover.h, which updates it.",
     "pack": "Pack a static executable as the image that `file` in an experiment measures.",

@@ -11,8 +11,7 @@ import typer
 from rtcbench.cli.options import ClockOption, DiskOption, QuickImageOption, say
 from rtcbench.errors import InputError, RunError
 from rtcbench.image.quick import Profile
-from rtcbench.image.spec import load_spec
-from rtcbench.targets.qemu import QemuTarget
+from rtcbench.targets.card import emulated
 from rtcbench.targets.rehearsal import Rehearsal
 
 
@@ -31,10 +30,15 @@ def command(
     ssh: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start sshd, and write a target file that reaches it.")
     ] = None,
+    u_boot: Annotated[
+        bool, typer.Option("--u-boot", help="Boot the card through U-Boot, on QEMU's generic board.")
+    ] = False,
 ) -> None:
     if ssh and ssh.exists():
         raise InputError(f"--ssh {ssh}: it exists, and is left as it is")
-    target = QemuTarget(load_spec(image), profile, clock or ("virtual" if words and not ssh else "host"))
+    target = emulated(image, profile, clock or ("virtual" if words and not ssh else "host"), u_boot)
+    if target.profile != profile:
+        raise InputError(f"--profile {profile}: a card boots as a board does")
     with tempfile.TemporaryDirectory(prefix="rtcbench-") as scratch:
         board = Rehearsal(target, disk, Path(scratch), say)
         try:

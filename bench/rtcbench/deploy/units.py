@@ -59,12 +59,12 @@ class Deployed:
         return self.share_ppm * (2 if self.way == "handover" else 1)
 
 
-def read_set(paths: Sequence[Path]) -> list[Deployed]:
-    """Raises InputError unless each can be deployed, beside the others."""
+def read_set(paths: Sequence[Path], tenant: str = "rt") -> list[Deployed]:
+    """Raises InputError unless each can be deployed beside the others. `tenant` is the default one."""
     names = [path.stem for path in paths]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"two units are named {twice}")
-    return [_read(path, names) for path in paths]
+    return [_read(path, names, tenant) for path in paths]
 
 
 def overloads(units: Sequence[Deployed]) -> Iterator[str]:
@@ -81,7 +81,7 @@ def _tag(image: archive.Image) -> str:
     return image.digest.removeprefix("sha256:")[:16]
 
 
-def _read(path: Path, members: list[str]) -> Deployed:
+def _read(path: Path, members: list[str], tenant: str) -> Deployed:
     texts = unit.read(path, to_measure=False)
     text, named = texts[path.name], unit.values(texts[path.name], "Image")[-1]
     if not (source := programs.archive_of(path, named, Facts("any"))):
@@ -90,7 +90,7 @@ def _read(path: Path, members: list[str]) -> Deployed:
     keys = {
         line.key.lower(): line.value for line in unit.lines(text) if line.section.lower() == SECTION.lower()
     }
-    choices = userfile.validate(Choices, keys, f"{path}: [{SECTION}]")
+    choices = userfile.validate(Choices, {"tenant": tenant} | keys, f"{path}: [{SECTION}]")
     try:
         _require_separable(path, text, members)
         way, (cpu, share_ppm) = _way(text, choices), _reservation(text)

@@ -20,16 +20,23 @@ EPOCH = 1767225600  # 2026-01-01: the date of every file, and of the guest's clo
 _FIXED_TIME = {"E2FSPROGS_FAKE_TIME": str(EPOCH)}
 _ENTRY = re.compile(r"(?m)^/(?P<inode>[1-9]\d*)/(?P<mode>\d+)/\d+/\d+/(?P<name>[^/]*)/(?P<size>\d*)/$")
 _TOP_INODE = "2"
+_FIRST_INODE = 11  # lost+found
 
 
-def make(image: Path, label: str, size_bytes: int, tree: Path | None = None) -> None:
+def make(image: Path, label: str, size_bytes: int, tree: Path | None = None, journal: bool = False) -> None:
     """Create a file system, holding `tree` with every file owned by root."""
     identity = uuid.uuid5(uuid.NAMESPACE_OID, label)
     options = ["-q", "-t", "ext4", "-b", "4096", "-m", "0", "-L", label, "-U", str(identity)]
-    # No journal and no lazy initialisation: either would wake a kernel thread in the middle of a measurement.
-    options += ["-O", "^has_journal", "-E", f"lazy_itable_init=0,root_owner=0:0,hash_seed={identity}"]
+    # A journal and lazy initialisation each wake a kernel thread, perhaps in the middle of a measurement.
+    options += ["-O", "^" * (not journal) + "has_journal"]
+    options += ["-E", f"lazy_itable_init=0,no_copy_xattrs,root_owner=0:0,hash_seed={identity}"]
     options += ["-d", str(tree)] if tree else []
     tools.run("fakeroot", "mke2fs", *options, image, f"{size_bytes >> 10}k", env=_FIXED_TIME)
+    if tree:  # mke2fs copies the moments at which this machine wrote the files
+        used = _FIRST_INODE + len({path.lstat().st_ino for path in tree.rglob("*")})
+        inodes = (_TOP_INODE, *range(_FIRST_INODE, used + 1))
+        script = "".join(f"sif <{inode}> {kind}time @{EPOCH}\n" for inode in inodes for kind in "acm")
+        tools.run("debugfs", "-w", "-f", "-", image, stdin=script, env=_FIXED_TIME)
     tools.run("e2fsck", "-f", "-n", image)
 
 
@@ -48,9 +55,14 @@ def add_files(image: Path, folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def opened(image: Path, inside: str) -> Iterator[IO[bytes]]:
+def opened(image: Path, inside: str, offset_bytes: int = 0) -> Iterator[IO[bytes]]:
     """One file of the image, to be read to its end. Leaving raises RunError if that was not all of it."""
-    command = ["debugfs", "-R", f"cat {inside}", str(image.absolute())]
+    command = [
+        "debugfs",
+        "-R",
+        f"cat {inside}",
+        f"{image.absolute()}?offset={offset_bytes}" if offset_bytes else str(image.absolute()),
+    ]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=tools.environment()) as process:
         assert process.stdout

@@ -88,6 +88,12 @@ class _Request:
     def __init__(self, experiment: str | Path, options: Options) -> None:
         self.experiment = load_experiment(str(experiment), options.overrides, options.only)
         self.target = choose_target(options.target, options.image, options.clock, self.experiment.profile)
+        if reason := self.target.facts.cannot_measure:
+            raise InputError(f"--image: {reason}")
+        if (only := self.target.facts.profile) and only != self.experiment.profile:
+            if "profile" in self.experiment.model_fields_set:
+                raise InputError(f"--image: a card boots as a board does. Add --set profile={only}")
+            self.experiment = self.experiment.model_copy(update={"profile": only})
         if self.experiment.explain:
             self.target.require_explain()
         self.expansion = expand(self.experiment, self.target.facts)

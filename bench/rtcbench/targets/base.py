@@ -24,6 +24,8 @@ class Facts:
     reboots: bool = False
     disposable: bool = False  # nothing but the results outlives a boot
     own_kernel: bool = False  # the quick image has the user's in place of Debian's
+    profile: str | None = None  # the only one that it has
+    cannot_measure: str = ""  # the reason
 
 
 @dataclass(frozen=True)

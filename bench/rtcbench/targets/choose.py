@@ -16,16 +16,15 @@ from pydantic import AfterValidator, Field, model_validator
 from rtcbench import tools, userfile
 from rtcbench.errors import InputError, RunError
 from rtcbench.image.quick import Profile
-from rtcbench.image.spec import load_spec
 from rtcbench.runfolder.model import Clock
 from rtcbench.targets import qemuboot, ssh
 from rtcbench.targets.amd import AmdQemuTarget
 from rtcbench.targets.base import Facts, Target
+from rtcbench.targets.card import emulated
 from rtcbench.targets.console import printable, timeout_scale
 from rtcbench.targets.lab import Choices, Lab
 from rtcbench.targets.link import Link
 from rtcbench.targets.local import LocalTarget
-from rtcbench.targets.qemu import QemuTarget
 from rtcbench.targets.remote import RemoteTarget, Settings
 from rtcbench.targets.serial import Account, Manners, SerialLink, open_command, open_device
 from rtcbench.targets.ssh import Address, SshLink
@@ -40,7 +39,7 @@ def choose_target(
 ) -> Target:
     """Checks its arguments, and touches no target."""
     if target == "qemu" and not qemuboot.is_deployment(image):
-        return QemuTarget(load_spec(image), profile, clock or "virtual")
+        return emulated(image, profile, clock or "virtual")
     if clock == "virtual":
         raise InputError("--clock virtual: only the quick image under --target qemu has a virtual clock")
     if target == "qemu":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rtcbench import tools
+from rtcbench import durable, tools
 from rtcbench.errors import InputError, RtcbenchError, RunError
 from rtcbench.image import cache, ext4, quick
 from rtcbench.image.spec import ImageSpec, load_spec
@@ -26,22 +26,29 @@ HYPERVISOR_PACKAGES = ("qemu-system-arm", *xen.PACKAGES)
 _BOOT_LIMIT_S = {"fast": 240, "full": 900}
 
 
-def device_tree(folder: Path, chosen: str = "") -> Path:
+def device_tree(folder: Path, chosen: str = "", nodes: Path | None = None) -> Path:
     """Compile the board's tree. Without a seed in it, Podman's first call waits 100 s for entropy."""
     source = Path(__file__).with_name("zcu102.dts").read_text()
     # QEMU overwrites the seed at reset, from its own generator.
     source += f"/ {{ chosen {{ rng-seed = [{'00' * 64}]; {chosen} }}; }};"
+    source += nodes.read_text() if nodes else ""
     tools.run("dtc", "-o", folder / "zcu102.dtb", stdin=source)
     return folder / "zcu102.dtb"
 
 
 def sd_card(index: int, path: Path, *, keep_writes: bool) -> list[str]:
-    """QEMU's options for a card. A comma in a value is written twice."""
+    return drive(f"sd,index={index}", path, keep_writes=keep_writes)
+
+
+def drive(interface: str, path: Path, *, keep_writes: bool) -> list[str]:
+    """QEMU's options for a disk. A comma in a value is written twice."""
     snapshot = "off" if keep_writes else "on"
-    return [
-        "-drive",
-        f"if=sd,index={index},format=raw,snapshot={snapshot},file={str(path).replace(',', ',,')}",
-    ]
+    return ["-drive", f"if={interface},format=raw,snapshot={snapshot},file={str(path).replace(',', ',,')}"]
+
+
+def clock_options(clock: Clock) -> list[str]:
+    power_on = datetime.datetime.fromtimestamp(ext4.EPOCH, datetime.UTC)
+    return ["-icount", "shift=0,sleep=off", "-rtc", f"base={power_on:%FT%T},clock=vm"] * (clock == "virtual")
 
 
 def _plugin(out: Path) -> list[str]:
@@ -67,10 +74,7 @@ def command_line(
     else:
         command += ["-kernel", str(image.kernel), "-initrd", str(image.initramfs), "-append", image.cmdline]
     command += ["-dtb", str(tree), *sd_card(1, image.root, keep_writes=image.persists)]
-    if clock == "virtual":
-        power_on = datetime.datetime.fromtimestamp(ext4.EPOCH, datetime.UTC)
-        command += ["-icount", "shift=0,sleep=off", "-rtc", f"base={power_on:%FT%T},clock=vm"]
-    return [*command, *devices]
+    return [*command, *clock_options(clock), *devices]
 
 
 class QemuTarget(Target):
@@ -105,13 +109,40 @@ class QemuTarget(Target):
                 f"explain: it needs a QEMU up to 8.2 that is built with plugins. {error}"
             ) from error
 
-    def prepare(self, announce: Callable[[str], None]) -> dict[str, Any]:
+    def build(self, announce: Callable[[str], None]) -> quick.QuickImage:
+        return quick.build(self.spec, self.profile, announce)
+
+    def identify(self) -> str:
+        return self.image.digest
+
+    def load(self, announce: Callable[[str], None]) -> None:
+        """All of `prepare` that a boot needs."""
         tools.require(QEMU, "setpriv", "dtc", "fakeroot", "mke2fs", "debugfs", "e2fsck")
-        self.image = quick.build(self.spec, self.profile, announce)
+        self.image = self.build(announce)
+
+    def use_disk(self, disk: Path) -> None:
+        """A root that persists. A new one has a journal, as a board's. Nothing else is ever written to."""
+        if not disk.exists():
+            with durable.replacing(disk) as draft:
+                tools.run("cp", "--sparse=always", self.image.root, draft)
+                tools.run("tune2fs", "-j", draft)
+        elif not disk.is_file() or tools.run("e2label", disk, accept=(0, 1)).strip() != "rtc-root":
+            raise InputError(
+                f"--disk {disk}: it exists and is no card that rtcbench made, so it is left as it is"
+            )
+        cmdline = f"{self.image.cmdline} rtcbench.disk"
+        self.image = dataclasses.replace(self.image, root=disk, persists=True, cmdline=cmdline)
+
+    def nic(self) -> list[str]:
+        """The board's Ethernet, on QEMU's network `lan`."""
+        return ["-net", "nic"] * 3 + ["-net", "nic,netdev=lan"]
+
+    def prepare(self, announce: Callable[[str], None]) -> dict[str, Any]:
+        self.load(announce)
         return {
             "profile": self.profile,
             "qemu": tools.run(QEMU, "--version").splitlines()[0].removeprefix("QEMU emulator version "),
-            "image_digest": self.image.digest,
+            "image_digest": self.identify(),
             "packages": self.image.packages,
         }
 
@@ -136,13 +167,17 @@ class QemuTarget(Target):
         image = dataclasses.replace(image, cmdline=f"{image.cmdline} rtcbench.job")
         if boot.hypervisor:
             (delivery.inbox / "guest-kernel").symlink_to(image.kernel)
-        card = _make_card(delivery)
-        devices = [*serial, *self.network, *sd_card(0, card, keep_writes=True)]
+        devices = [*serial, *self.network, *image.devices.qemu]
         if self.facts.clock == "virtual":  # the seed is all that tells one boot from another
             devices += ["-seed", str(delivery.boot)]
         devices += _plugin(delivery.recording[0]) if delivery.explain else []
-        tree = device_tree(delivery.folder, xen.modules(image) if boot.into_xen else "")
-        return command_line(image, tree, self.facts.clock, devices, boot)
+        return [*self.board(image, delivery, _make_card(delivery)), *devices]
+
+    def board(self, image: quick.QuickImage, delivery: Delivery, work: Path) -> list[str]:
+        """QEMU with the image, and the job's card."""
+        boot = delivery.setup
+        tree = device_tree(delivery.folder, xen.modules(image) if boot.into_xen else "", image.devices.nodes)
+        return command_line(image, tree, self.facts.clock, sd_card(0, work, keep_writes=True), boot)
 
     def execute(self, delivery: Delivery, console: Console) -> None:
         if delivery.explain:

@@ -1,6 +1,5 @@
 """The emulated board with no experiment: for one command, or at a prompt."""
 
-import dataclasses
 import json
 import os
 import socket
@@ -20,7 +19,7 @@ _MOST_COPIED_BYTES = 512 << 20
 _LIMIT_S = 24 * 3600
 _OPENING = "export HOME=/root; card=$PWD; mkdir -p $HOME; cd $HOME; tar -xf $card/files.tar --no-same-owner\n"
 # The key that the board is known by, and the one that it lets in, come on the card.
-_SSHD = """modprobe -q macb; udevadm settle 2>/dev/null
+_SSHD = """systemctl --quiet stop ssh 2>/dev/null; modprobe -q macb; udevadm settle 2>/dev/null
 lan=$(ls /sys/class/net | grep -m 1 ^e)
 busybox ip link set lo up; busybox ip link set $lan up; busybox ip address add 10.0.2.15/24 dev $lan
 install -d -m 0700 /run/sshd /root; install -m 0600 -t /run/sshd $card/host $card/user.pub
@@ -37,16 +36,16 @@ class Rehearsal:
         self._target, self._scratch, self._announce = target, scratch, announce
         self._keys: list[Path] = []
         self._boots = 0
-        target.prepare(announce)
+        target.load(announce)
         if disk:
-            _provide(disk, target.image.root)
-            cmdline = f"{target.image.cmdline} rtcbench.disk"
-            target.image = dataclasses.replace(target.image, root=disk, persists=True, cmdline=cmdline)
+            target.use_disk(disk)
 
     def offer_ssh(self, target_file: Path) -> None:
         """On this machine's loopback, with new keys. The target file serves until the board is off."""
         if self._target.facts.clock == "virtual":
             raise InputError("--ssh: the virtual clock would run ahead of the link, so give --clock host")
+        if "openssh-server" not in self._target.image.packages:
+            raise InputError("--ssh: the card has no sshd. Give `rtcbench image` an --ssh-key")
         host, user, known = (self._scratch / name for name in ("host", "user", "known_hosts"))
         for key in (host, user):
             tools.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key)
@@ -54,7 +53,7 @@ class Rehearsal:
             port = probe.getsockname()[1]
         known.write_text(f"[127.0.0.1]:* {host.with_suffix('.pub').read_text()}")
         self._keys = [host, user.with_suffix(".pub")]
-        self._target.network = ["-net", "nic"] * 3 + ["-net", "nic,netdev=lan"]
+        self._target.network = self._target.nic()
         self._target.network += ["-netdev", f"user,id=lan,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"]
         ssh = {
             "host": "127.0.0.1",
@@ -82,7 +81,7 @@ class Rehearsal:
 
     def prompt(self, files: Sequence[Path]) -> int:
         """Boot to root's shell on this terminal. The board is switched off when that ends."""
-        script = "TERM=vt220 setsid --ctty --wait bash -i <>/dev/ttyPS0 >&0 2>&0; sync; busybox reboot -f\n"
+        script = "TERM=vt220 setsid --ctty --wait bash -i <>/dev/ttyPS0 >&0 2>&0; sync; busybox poweroff -f\n"
         delivery = self._delivery(script, files)
         self._announce("`exit` switches it off")
         serial = ["-chardev", "stdio,id=terminal,signal=off", "-serial", "chardev:terminal"]
@@ -106,15 +105,3 @@ class Rehearsal:
         (delivery.inbox / "start").write_text(_OPENING + _SSHD * bool(self._keys) + script)
         self._announce("booting the emulated board")
         return delivery
-
-
-def _provide(disk: Path, root: Path) -> None:
-    """A new one is the image's root with a journal, as a board's has. Nothing else is ever written to."""
-    if not disk.exists():
-        with durable.replacing(disk) as draft:
-            tools.run("cp", "--sparse=always", root, draft)
-            tools.run("tune2fs", "-j", draft)
-    elif not disk.is_file() or tools.run("e2label", disk, accept=(0, 1)).strip() != "rtc-root":
-        raise InputError(
-            f"--disk {disk}: it exists and is no card that rtcbench made, so it is left as it is"
-        )

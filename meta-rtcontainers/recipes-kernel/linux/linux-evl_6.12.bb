@@ -25,6 +25,7 @@ SRC_URI = "\
     file://zynqmp-only.cfg \
     file://board.cfg \
     file://containers.cfg \
+    file://updates.cfg \
     file://realtime.cfg \
     file://short-path.cfg \
     ${@bb.utils.contains('DISTRO_FEATURES', 'evl', 'file://evl.cfg', 'file://preempt-rt.cfg', d)} \

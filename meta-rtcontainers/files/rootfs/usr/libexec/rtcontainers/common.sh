@@ -47,8 +47,10 @@ replace() {
 run_limited() {
 	! has_sessions || [ -S "/run/user/$uid/bus" ] || systemctl start "user@$uid.service"
 	cd "$home" || exit
+	network=/run/netns/rt-$account
+	[ -e "$network" ] || network=
 	exec systemd-run --quiet --collect --scope --slice "user-$uid.slice" --expand-environment=no -- \
-		chrt --other 0 choom --adjust 100 -- \
+		${network:+nsenter "--net=$network"} chrt --other 0 choom --adjust 100 -- \
 		setpriv --reuid "$uid" --regid "$gid" --init-groups --inh-caps=-all --reset-env \
 		env "XDG_RUNTIME_DIR=/run/user/$uid" rt-confine "$@" 9>&-
 }

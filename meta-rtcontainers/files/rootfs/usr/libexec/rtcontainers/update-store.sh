@@ -21,7 +21,7 @@ unpack() {
 	rm -rf $NEW
 	install -d -m 0700 $STORE $NEW
 	tar -xzOf - manifest <"$1" >$NEW/manifest 2>/dev/null || refuse "$1 is no update: it has no manifest"
-	[ ! -e $SIGNERS ] || check_signature "$1"
+	[ ! -e "$SIGNERS" ] || check_signature "$1"
 	if grep -Evqx '[0-9a-f]{64}  [a-z]+(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*' $NEW/manifest || grep -q ' manifest$' $NEW/manifest ||
 		! grep -q ' units$' $NEW/manifest; then
 		refuse "$1 has a manifest that this rt-update cannot read"

@@ -1,4 +1,4 @@
-# The recipe sets rtargs above. U-Boot sets devtype, devnum and distro_bootpart to where it found this script.
+# The build sets rtargs above. U-Boot sets devtype, devnum and distro_bootpart to where it found this script.
 setenv card "${devtype} ${devnum}:${distro_bootpart}"
 
 # A file uEnv.txt beside it may set extraargs, to try kernel arguments without a rebuild.
@@ -34,4 +34,11 @@ if test -e ${card} xen && test -e ${card} xen.txt; then
 fi
 
 setenv bootargs "console=ttyPS0,115200 ${linuxargs}"
-load ${card} ${kernel_addr_r} Image && load ${card} ${fdt_addr_r} system.dtb && booti ${kernel_addr_r} - ${fdt_addr_r}
+setenv initrd -
+if test -e ${card} initramfs; then
+    load ${card} ${ramdisk_addr_r} initramfs && setenv initrd ${ramdisk_addr_r}:${filesize}
+fi
+# Firmware that has put a tree at fdt_addr_r for this board says so with rtfdt.
+if test -n "${rtfdt}" || load ${card} ${fdt_addr_r} system.dtb; then
+    load ${card} ${kernel_addr_r} Image && booti ${kernel_addr_r} ${initrd} ${fdt_addr_r}
+fi
