@@ -24,7 +24,7 @@ TOP = Path(__file__).resolve().parents[1]
 DEPLOY = TOP / "build/tmp/deploy/images/zynqmp-zcu102-sdt-full"
 
 # The quick ones come first. The layer's checker also judges AMD's layers, and must not withhold an image.
-BUILD_STEPS = ("parse", "dry-run", "fetch", "build", "layer")
+BUILD_STEPS = ("parse", "dry-run", "fetch", "build", "flight", "carrier", "layer")
 # The sources that are likeliest to have gone: on a rebased branch, and in the registry of Rust's crates.
 FETCH_FIRST = ("linux-evl", "netavark")
 # The wrapper starts from poky alone. The bare check would add kas's layers a second time.
@@ -32,6 +32,8 @@ CHECK_LAYER = (
     'yocto-check-layer-wrapper "$BUILDDIR/../../meta-rtcontainers" --no-auto-dependency --dependency '
     '"$BUILDDIR/../layers/meta-openembedded" "$BUILDDIR/../layers/meta-virtualization"'
 )
+# Its machine comes from an XSA, so its application and its device tree are built for the ZCU102's.
+CARRIER = "examples/meta-carrier/layer.yml"
 NO_TARGET = (
     "AMD's QEMU needs a proprietary ROM. Accept its licence with "
     "--kas kas/zcu102.yml:kas/qemu.yml, or name a board with --target"
@@ -104,6 +106,11 @@ def host_commands(step: str, options: argparse.Namespace, logs: Path) -> list[li
             [*apart, kas, "shell", "kas/upstream.yml", "-c", CHECK_LAYER],
         ],
         "build": [[kas, "build", options.kas]],
+        "flight": [[kas, "build", f"{options.kas}:kas/flight.yml"]],
+        "carrier": [
+            ["make", "-C", "examples/pointing", f"RTCBENCH={sys.executable} -m rtcbench"],
+            [kas, "shell", f"{options.kas}:{CARRIER}", "-c", "bitbake pointing linux-evl"],
+        ],
         "containers": [measure],
     }[step]
 

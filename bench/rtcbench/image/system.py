@@ -66,6 +66,7 @@ def assemble(choices: Choices, folder: Path, announce: Callable[[str], None]) ->
     ]
     packages += ["rauc", "rauc-service"] * choices.flight + ["openssh-server"] * bool(choices.ssh_key)
     versions = debian.unpack_into(root, packages, announce)
+    debian.remove(*root.glob("usr/lib/cni"))  # Podman uses netavark
     _fill_boot(choices, root, folder / "early")
 
     trees = [*overlay.trees("full"), overlay.FILES / "card", folder / "baked"]

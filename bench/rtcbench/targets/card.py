@@ -24,10 +24,12 @@ from rtcbench.targets.base import Delivery
 _U_BOOT = Path("/usr/lib/u-boot/qemu_arm64/u-boot.bin")
 # Arm the watchdog for two stages of 60 s, as the card's script would arm the board's, and run that script.
 _BOOT_COMMAND = (
+    """echo '@rtcbench {"stage": "booting through U-Boot", "limit_s": 600, "event": "reset"}'; """
     "pci enum; pci write.l 0.4.0 10 0x1f000000; pci write.w 0.4.0 4 2; "
     "for stage in 0x1f000000 0x1f000004; do "
     "mw.w 0x1f00000c 0x80; mw.w 0x1f00000c 0x86; mw.l ${stage} 0xf000; done; "
-    "pci write.b 0.4.0 68 2; fdt move ${fdtcontroladdr} ${fdt_addr_r} 0x100000; fdt set / model QEMU; "
+    "pci write.b 0.4.0 68 2; fdt addr ${fdtcontroladdr}; "
+    "fdt move ${fdtcontroladdr} ${fdt_addr_r} 0x100000; fdt set / model QEMU; "
     "virtio scan; load virtio 0:1 ${scriptaddr} boot.scr; source ${scriptaddr}; poweroff"
 )
 _ENVIRONMENT = {

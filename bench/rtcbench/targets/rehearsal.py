@@ -1,5 +1,6 @@
 """The emulated board with no experiment: for one command, or at a prompt."""
 
+import itertools
 import json
 import os
 import socket
@@ -16,6 +17,7 @@ from rtcbench.targets.console import Console, Event
 
 _OUTPUT_BYTES = 64 << 20
 _MOST_COPIED_BYTES = 512 << 20
+_MOST_RESETS = 12
 _LIMIT_S = 24 * 3600
 _OPENING = "export HOME=/root; card=$PWD; mkdir -p $HOME; cd $HOME; tar -xf $card/files.tar --no-same-owner\n"
 # The key that the board is known by, and the one that it lets in, come on the card.
@@ -72,7 +74,17 @@ class Rehearsal:
         script = f"echo '@rtcbench {stage}'\nsh $card/command </dev/null >$card/out/1 2>$card/out/2\n"
         delivery = self._delivery(f"{script}echo $? >$card/out/status; sync\n", files)
         (delivery.inbox / "command").write_bytes(os.fsencode(command))
-        self._target.execute(delivery, Console(self._scratch / "console.log", on_event))
+        resets = itertools.count()
+
+        def listen(event: Event) -> None:
+            if event.get("event") == "reset" and (number := next(resets)):
+                if number > _MOST_RESETS:
+                    raise console.failure(f"the board was reset {_MOST_RESETS} times, and does not come up")
+                self._announce("the board was reset")
+            on_event(event)
+
+        console = Console(self._scratch / "console.log", listen)
+        self._target.execute(delivery, console)
         self._target.collect(delivery)
         status, output, errors = ((delivery.outbox / name).read_bytes() for name in ("status", "1", "2"))
         if not status:

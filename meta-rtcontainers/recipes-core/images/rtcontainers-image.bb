@@ -2,6 +2,8 @@ SUMMARY = "An SD card image that runs and measures real-time containers on a ZCU
 DESCRIPTION = "A console image with Podman, a real-time kernel and everything that rtcbench needs."
 LICENSE = "MIT"
 
+RTCONTAINERS_WKS ??= "rtcontainers-sd.wks"
+
 IMAGE_FEATURES += "ssh-server-openssh"
 IMAGE_INSTALL = "\
     ${CORE_IMAGE_EXTRA_INSTALL} \
@@ -19,7 +21,7 @@ inherit core-image rtcontainers_dtb rtcontainers_login testimage
 COMPATIBLE_MACHINE = "zynqmp"
 
 # AMD's machine sets the list, which would hide WKS_FILE.
-WKS_FILE = "rtcontainers-sd.wks"
+WKS_FILE = "${RTCONTAINERS_WKS}"
 WKS_FILES = "${WKS_FILE}"
 
 # Linux gets the device tree of its own source. AMD's, in boot.bin, is written for AMD's drivers.

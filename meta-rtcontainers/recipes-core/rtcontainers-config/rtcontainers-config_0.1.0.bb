@@ -42,11 +42,12 @@ pkg_postinst:${PN}() {
 FILES:${PN} += "/"
 
 # shadow has newuidmap. Podman's own "rootless" option is left off: it writes containers.conf too.
-# rt-tenant and rt-update need the rest, and systemd-run from systemd-extra-utils. BusyBox gives awk.
+# rt-tenant and rt-update need the rest, and systemd-run from systemd-extra-utils. BusyBox gives awk, cmp and xargs.
 RDEPENDS:${PN} += "\
     coreutils \
     e2fsprogs-mke2fs \
     gzip \
+    iproute2 \
     libpam-runtime \
     openssh-keygen \
     pam-plugin-limits \
@@ -58,5 +59,6 @@ RDEPENDS:${PN} += "\
     util-linux-chrt \
     util-linux-fallocate \
     util-linux-flock \
+    util-linux-nsenter \
     util-linux-setpriv \
 "
