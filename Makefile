@@ -13,7 +13,8 @@ FOLDERS_isolation := admit guests loads program
 FOLDERS_system := doctor layer monitor targets tuning
 FOLDERS_kernel := kernel
 FOLDERS_updates := deploy
-NAMED := analysis isolation system kernel updates
+FOLDERS_cards := cards
+NAMED := analysis isolation system kernel updates cards
 GROUPS := $(NAMED) runs
 
 .DEFAULT_GOAL := help
@@ -58,6 +59,7 @@ long-isolation: ## Loads, tenants, hypervisors and users' programs
 long-system: ## The layer, the monitor, targets, doctor and tuning
 long-kernel: kernel-check ## kernel-check, and the tests that boot its kernel
 long-updates: ## Events, handover, deploying and power cuts
+long-cards: ## Card images, devices and system updates
 $(NAMED:%=long-%): long-%: setup-dev
 	$(LONG) $(addprefix bench/tests/,$(FOLDERS_$*)) $(ARGS)
 
@@ -68,9 +70,11 @@ long-runs: setup-dev ## All other long tests: presets, sweeps, faults and instal
 PART_admit := admit
 PART_bound := bound
 PART_browser := report
+PART_cards := cards --ignore=bench/tests/cards/test_system_updates.py
 PART_deploy := deploy/test_deploying.py
 PART_doctor := doctor
 PART_faults := run/test_faults.py
+PART_flight := cards/test_system_updates.py
 PART_gate := gate
 PART_hypervisors := guests
 PART_install := run/test_containers_preset.py

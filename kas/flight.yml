@@ -10,12 +10,15 @@ env:
 repos:
   meta-rauc:
     url: https://github.com/rauc/meta-rauc.git
-    commit: 7f1826e38c532792d0de3a8afd547a8ea6823e61
+    branch: scarthgap
+    commit: a0f4a8b9986954239850b9d4256c003c91e6b931
     path: build/layers/meta-rauc
 
 local_conf_header:
   flight: |
     DISTRO_FEATURES:append = " rauc"
     PREFERRED_RPROVIDER_virtual-rauc-conf = "rtcontainers-flight"
+    # Without its error manager, the PMU firmware ignores the watchdog.
+    ESW_CFLAGS:append:pn-pmu-firmware = " -DENABLE_EM"
     RAUC_KEY_FILE ?= "${TOPDIR}/signing/key.pem"
     RAUC_CERT_FILE ?= "${TOPDIR}/signing/certificate.pem"

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        group: [analysis, isolation, system, kernel, updates, runs]
+        group: [analysis, isolation, system, kernel, updates, cards, runs]
     steps:
       - uses: actions/checkout@v4
         with:

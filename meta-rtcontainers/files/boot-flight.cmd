@@ -38,7 +38,7 @@ echo "rtcontainers: booting slot ${slot}"
 load ${devtype} ${root} ${kernel_addr_r} /boot/slot.env || reset
 env import -t ${kernel_addr_r} ${filesize} rtargs rtwatchdog
 if test -n "${rtwatchdog}"; then
-    wdt dev ${rtwatchdog} && wdt start 120000 || echo "rtcontainers: the watchdog is NOT started before Linux"
+    if wdt dev ${rtwatchdog} && wdt start 120000; then true; else echo "rtcontainers: the watchdog is NOT started before Linux"; fi
 fi
 part uuid ${devtype} ${root} rootuuid
 setenv bootargs "console=ttyPS0,115200 root=PARTUUID=${rootuuid} rootwait rauc.slot=${slot} ${rtargs} ${extraargs}"
@@ -49,7 +49,8 @@ if test -e ${devtype} ${root} /boot/initramfs; then
     setenv initrd ${ramdisk_addr_r}:${filesize}
 fi
 if test -e ${devtype} ${root} /boot/system.bit; then
-    load ${devtype} ${root} ${kernel_addr_r} /boot/system.bit && fpga loadb 0 ${kernel_addr_r} ${filesize} || reset
+    load ${devtype} ${root} ${kernel_addr_r} /boot/system.bit || reset
+    fpga loadb 0 ${kernel_addr_r} ${filesize} || reset
 fi
 # Firmware that has put a tree at fdt_addr_r for this board says so with rtfdt.
 test -n "${rtfdt}" || load ${devtype} ${root} ${fdt_addr_r} /boot/system.dtb || reset

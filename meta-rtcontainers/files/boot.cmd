@@ -9,7 +9,7 @@ fi
 
 # A file system.bit goes into the programmable logic. Mainline Linux has no command that loads one.
 if test -e ${card} system.bit; then
-    load ${card} ${kernel_addr_r} system.bit && fpga loadb 0 ${kernel_addr_r} ${filesize} || echo "system.bit was NOT loaded"
+    if load ${card} ${kernel_addr_r} system.bit && fpga loadb 0 ${kernel_addr_r} ${filesize}; then true; else echo "system.bit was NOT loaded"; fi
 fi
 
 part uuid ${devtype} ${devnum}:2 rootuuid

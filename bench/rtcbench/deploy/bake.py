@@ -1,4 +1,7 @@
-"""Put a set of units and their tenants in a system image, for `rt-update adopt`. BitBake runs this too."""
+"""Put a set of units and their tenants in a system image, for `rt-update adopt`.
+
+BitBake runs this too, with pydantic 2.7, so it must not import the experiment's models.
+"""
 
 import argparse
 import hashlib

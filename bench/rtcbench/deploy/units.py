@@ -14,11 +14,10 @@ from pydantic import Field
 from rtcbench import userfile
 from rtcbench.agent.job import CHANNEL_INSIDE
 from rtcbench.errors import InputError
-from rtcbench.experiment import programs, unit
+from rtcbench.experiment import unit
 from rtcbench.experiment.sizing import Terms
 from rtcbench.experiment.unit import Line
 from rtcbench.image import archive
-from rtcbench.targets.base import Facts
 from rtcbench.units import DurationNs, parse_duration_ns
 
 SECTION = "X-RtContainers"
@@ -84,7 +83,7 @@ def _tag(image: archive.Image) -> str:
 def _read(path: Path, members: list[str], tenant: str) -> Deployed:
     texts = unit.read(path, to_measure=False)
     text, named = texts[path.name], unit.values(texts[path.name], "Image")[-1]
-    if not (source := programs.archive_of(path, named, Facts("any"))):
+    if not (source := unit.archive_of(path, named, required=False)):
         raise InputError(f"{path}: save its image, {named}, as {path.stem}.tar beside it")
     image = archive.read_image(source, "arm64")
     keys = {
@@ -164,10 +163,8 @@ def _carried(folder: Path, line: Line) -> bytes | None:
     volume = line.key == "Volume" and (source.startswith(".") or source.endswith(".volume"))
     if not (volume or (line[:2] == ("Container", "EnvironmentFile") and source[:1] not in "/%")):
         return None
-    if not (folder / source).is_file() or (folder / source).stat().st_size > programs.MOST_SENT_BYTES:
-        raise InputError(
-            f"{line}: only a file of up to {programs.MOST_SENT_BYTES >> 20} MiB can go with a unit"
-        )
+    if not (folder / source).is_file() or (folder / source).stat().st_size > unit.MOST_SENT_BYTES:
+        raise InputError(f"{line}: only a file of up to {unit.MOST_SENT_BYTES >> 20} MiB can go with a unit")
     return (folder / source).read_bytes()
 
 

@@ -28,8 +28,6 @@ from rtcbench.runfolder.spec import (
 from rtcbench.targets.base import Facts
 
 SAMPLE = "rtcbench:loop"
-MOST_SENT_BYTES = 16 << 20  # of a volume, which the target keeps in memory
-_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".oci")
 _VOLUME_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 # A sweep names the same archive in every cell.
@@ -49,7 +47,7 @@ def checked(program: Program, folder: Path, facts: Facts) -> ProgramRecord:
         at = _path(folder, program.unit)
         texts, folder = unit.read(at), at.parent
         text = texts[at.name]
-        path = path or archive_of(at, unit.values(text, "Image")[-1], facts)
+        path = path or unit.archive_of(at, unit.values(text, "Image")[-1], facts.disposable)
         volumes = list(unit.files_named(texts).values())
         fields |= {"units": texts, "command": unit.command(text)}
     fields["volumes"] = [_volume(each, folder) for each in volumes]
@@ -168,21 +166,6 @@ def _image_name(program: ProgramRecord) -> str:
     return f"localhost/rtcbench-program:{_tag(program.digest)}{own}"
 
 
-def archive_of(at: Path, image: str, facts: Facts) -> Path | None:
-    """The archive that a unit's Image= names, or that lies beside it. None leaves it to the target."""
-    kind, _, rest = image.partition(":")
-    if kind in ("oci-archive", "docker-archive"):
-        return at.parent / rest.partition(":")[0]
-    stems = (re.split("[:@]", image.rpartition("/")[2])[0], at.stem)
-    beside = (at.with_name(stem + suffix) for stem in stems if stem for suffix in _ARCHIVES)
-    if (found := next((each for each in beside if each.exists()), None)) or not facts.disposable:
-        return found
-    raise InputError(
-        f"{at}: the emulated board does not have {image}. Save it as {stems[0]}.tar beside the unit, "
-        "or give `image` or `file` too"
-    )
-
-
 def _volume(written: str, folder: Path) -> VolumeRecord:
     if not (match := re.fullmatch(r"([^:]+):([/%][^:]*)(?::(rw|ro|keep))?", written)):
         raise InputError(f"volumes: {written!r} is not SOURCE:/PATH, with :ro or :keep after it if need be")
@@ -200,12 +183,12 @@ def _volume(written: str, folder: Path) -> VolumeRecord:
 
 def _packed(path: Path) -> bytes:
     """The file or folder as a tar archive that depends only on its names and content."""
-    room_bytes = MOST_SENT_BYTES
+    room_bytes = unit.MOST_SENT_BYTES
 
     def plain(member: tarfile.TarInfo) -> tarfile.TarInfo:
         nonlocal room_bytes
         if (room_bytes := room_bytes - member.size - tarfile.BLOCKSIZE) < 0:
-            raise InputError(f"volumes: {path} is larger than the limit of {MOST_SENT_BYTES >> 20} MiB")
+            raise InputError(f"volumes: {path} is larger than the limit of {unit.MOST_SENT_BYTES >> 20} MiB")
         if not (member.isfile() or member.isdir()):
             raise InputError(f"volumes: {member.name} in {path} is neither a file nor a folder")
         member.mode, member.mtime = 0o777 if member.mode & 0o100 else 0o666, 0

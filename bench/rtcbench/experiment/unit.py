@@ -9,6 +9,8 @@ from typing import NamedTuple
 from rtcbench.agent.podman import LABEL
 from rtcbench.errors import InputError
 
+MOST_SENT_BYTES = 16 << 20  # of a volume, which the target keeps in memory
+_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".oci")
 PREFIX = "rtcbench-"  # so that nothing that is deployed on the target is replaced or removed
 _MOST_BYTES = 64 << 10
 _COMPANIONS = {".pod": "Pod", ".network": "Network"}
@@ -167,3 +169,18 @@ def _changed(line: Line, image: str | None, sources: Mapping[Line, str]) -> tupl
 def _companion(line: Line) -> str | None:
     name = line.value.partition(":")[0]
     return name if _COMPANIONS.get(Path(name).suffix) == line.key and "/" not in name else None
+
+
+def archive_of(at: Path, image: str, required: bool) -> Path | None:
+    """The archive that a unit's Image= names, or that lies beside it. None leaves it to the target."""
+    kind, _, rest = image.partition(":")
+    if kind in ("oci-archive", "docker-archive"):
+        return at.parent / rest.partition(":")[0]
+    stems = (re.split("[:@]", image.rpartition("/")[2])[0], at.stem)
+    beside = (at.with_name(stem + suffix) for stem in stems if stem for suffix in _ARCHIVES)
+    if (found := next((each for each in beside if each.exists()), None)) or not required:
+        return found
+    raise InputError(
+        f"{at}: the emulated board does not have {image}. Save it as {stems[0]}.tar beside the unit, "
+        "or give `image` or `file` too"
+    )

@@ -16,8 +16,8 @@ DISK_ID = 0x72746363
 STATE_OFFSET = 1 << 20
 _FIRST_MIB = 4
 _BOOT_MIB = 256
-_BENCH_MIB = (_BOOT_MIB, 3200)
-_FLIGHT_MIB = (_BOOT_MIB, 1024, 1024, 1024)
+BENCH_MIB = (_BOOT_MIB, 3200)
+FLIGHT_MIB = (_BOOT_MIB, 1024, 1024, 1024)
 _FIXED = {"SOURCE_DATE_EPOCH": str(ext4.EPOCH), "TZ": "UTC", "MTOOLS_SKIP_CHECK": "1"}
 
 Say = Callable[[str], None]
@@ -40,13 +40,13 @@ def write_card(choices: system.Choices, out: Path, announce: Say) -> None:
         root = system.assemble(choices, folder, announce)
         parts = [_boot_partition(choices, root, folder)]
         if choices.flight:
-            ext4.make(folder / "data.img", "rtc-data", _FLIGHT_MIB[3] << 20, journal=True)
+            ext4.make(folder / "data.img", "rtc-data", FLIGHT_MIB[3] << 20, journal=True)
             parts += [slot := _slot(root), slot, folder / "data.img"]
         else:
-            _require_room(root, _BENCH_MIB[1])
-            ext4.make(folder / "root.img", "rtc-card", _BENCH_MIB[1] << 20, root, journal=True)
+            _require_room(root, BENCH_MIB[1])
+            ext4.make(folder / "root.img", "rtc-card", BENCH_MIB[1] << 20, root, journal=True)
             parts.append(folder / "root.img")
-        _partition(draft, parts, _FLIGHT_MIB if choices.flight else _BENCH_MIB)
+        _partition(draft, parts, FLIGHT_MIB if choices.flight else BENCH_MIB)
         _list_beside(out, root)
 
 
@@ -83,9 +83,7 @@ def _require_room(root: Path, most_mib: int) -> int:
 
 def _slot(root: Path) -> Path:
     """No larger than its files, since an update writes all of it."""
-    ext4.make(
-        image := root.with_name("slot.img"), "rtc-slot", _require_room(root, _FLIGHT_MIB[1]) << 20, root
-    )
+    ext4.make(image := root.with_name("slot.img"), "rtc-slot", _require_room(root, FLIGHT_MIB[1]) << 20, root)
     return image
 
 
@@ -114,7 +112,7 @@ def _boot_partition(choices: system.Choices, root: Path, folder: Path) -> Path:
 def _partition(card: Path, parts: list[Path], sizes_mib: tuple[int, ...]) -> None:
     starts_mib = [_FIRST_MIB + sum(sizes_mib[:number]) for number in range(len(sizes_mib))]
     with card.open("wb") as file:
-        os.pwrite(file.fileno(), b"A33" * (sizes_mib == _FLIGHT_MIB), STATE_OFFSET)
+        os.pwrite(file.fileno(), b"A33" * (sizes_mib == FLIGHT_MIB), STATE_OFFSET)
         file.truncate((_FIRST_MIB + sum(sizes_mib)) << 20)
     table = f"label: dos\nlabel-id: {DISK_ID:#x}\n"
     for part, start, size in zip(parts, starts_mib, sizes_mib, strict=True):

@@ -67,6 +67,7 @@ def assemble(choices: Choices, folder: Path, announce: Callable[[str], None]) ->
     packages += ["rauc", "rauc-service"] * choices.flight + ["openssh-server"] * bool(choices.ssh_key)
     versions = debian.unpack_into(root, packages, announce)
     debian.remove(*root.glob("usr/lib/cni"))  # Podman uses netavark
+    (root / "srv").mkdir(exist_ok=True)  # systemd would, were the root writable
     _fill_boot(choices, root, folder / "early")
 
     trees = [*overlay.trees("full"), overlay.FILES / "card", folder / "baked"]
@@ -75,6 +76,8 @@ def assemble(choices: Choices, folder: Path, announce: Callable[[str], None]) ->
         overlay.FILES / "autologin"
     ] * choices.autologin
     overlay.fill(root, trees, spec.overlay)
+    for settings in root.glob("etc/rauc/system.conf"):
+        settings.write_text(settings.read_text().replace(_DTB.name, (spec.dtb or _DTB).name))
     if not choices.measures:
         debian.remove(*(root / name for name in _BENCH_ONLY))
     for given, name in ((choices.ssh_key, "etc/ssh/authorized_keys"), (choices.keyring, _KEYRING)):

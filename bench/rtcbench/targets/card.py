@@ -42,7 +42,8 @@ _ENVIRONMENT = {
     },
     **{"scriptaddr": "0x40200000", "kernel_addr_r": "0x40400000", "ramdisk_addr_r": "0x48000000"},
     **{"fdt_addr_r": "0x50000000", "rtfdt": "yes"},
-    "extraargs": "console=ttyAMA0 systemd.mask=serial-getty@ttyAMA0.service quiet loglevel=1 rtcbench.job",
+    "extraargs": "console=ttyAMA0 systemd.mask=serial-getty@ttyAMA0.service modprobe.blacklist=softdog "
+    "quiet loglevel=1 rtcbench.job",
 }
 
 

@@ -172,6 +172,8 @@ def installed_paths(top, work):
                 wanted.append(str(file.relative_to(root)))
             elif file.is_file():
                 wanted += re.findall(r"/usr/\w+/rtcontainers/[\w.-]*\w", file.read_text())
+        # An application's own package brings this.
+        wanted = [path for path in wanted if not path.endswith("/applications")]
         yield from (
             f"{name} does not install {path}" for path in wanted if not (root / path.lstrip("/")).exists()
         )

@@ -58,7 +58,7 @@ def parse(path, work, **variables):
     (stand_ins / "classes").mkdir(parents=True, exist_ok=True)
     (stand_ins / "conf/distro").mkdir(parents=True, exist_ok=True)
     (stand_ins / "conf/distro/poky.conf").touch()
-    for name in " ".join(re.findall(r"(?m)^inherit (.*)", path.read_text())).split():
+    for name in " ".join(re.findall(r"(?m)^inherit(?:_defer)? (.*)", path.read_text())).split():
         (stand_ins / f"classes/{name}.bbclass").touch()
 
     layer = next(folder for folder in path.parents if folder.name == LAYER.name)

@@ -15,11 +15,12 @@ GOOD = {
     # As kas does, it makes its build folder but not that folder's parent.
     "kas": 'mkdir "${KAS_BUILD_DIR:-build}" 2>/dev/null || [ -z "$KAS_BUILD_DIR" ]',
     "podman": "true",
+    "make": "true",
     "evl": '[ "$1" = check ] || command -v hectic',
     "hectic": "true",
     "latmus": f"echo '{SUMMARY.format(0)}'",
 }
-BUILD_STEPS = ["parse", "dry-run", "fetch", "build", "layer"]
+BUILD_STEPS = ["parse", "dry-run", "fetch", "build", "flight", "carrier", "layer"]
 STEPS = [*BUILD_STEPS, "boot", "evl-check", "hectic", "latmus"]
 
 
@@ -65,6 +66,8 @@ def test_every_step_passes(tmp_path):
         ("kas", fails_on("--dry-run libevl"), "layer", "status 1"),
         ("kas", fails_on("yocto-check-layer"), "layer", "status 1"),
         ("kas", '[ "$1" = shell ]', "build", "status 1"),
+        ("kas", fails_on("kas/flight.yml"), "flight", "status 1"),
+        ("kas", fails_on("meta-carrier/layer.yml"), "carrier", "status 1"),
         ("evl", "echo CONFIG_FTRACE=y", "evl-check", "objects"),
         ("hectic", "exit 42", "hectic", "status 42"),
         ("latmus", f"echo '{SUMMARY.format(3)}'", "latmus", "in-band 3 times"),
@@ -90,7 +93,7 @@ def test_with_no_arguments_it_builds_and_says_that_nothing_was_booted(tmp_path):
 def test_the_layer_step_names_every_recipe(files, left_out, tmp_path):
     assert accept(tmp_path, ["--kas", files, "layer"], kas='echo "ran $*"').returncode == 0
     named = sent_back(tmp_path)["layer.log"].partition(f"ran shell {files} -c bitbake --dry-run ")[2]
-    recipes = {path.stem.split("_")[0] for path in LAYER.rglob("*.bb")}
+    recipes = {path.stem.split("_")[0] for path in LAYER.glob("recipes-*/*/*.bb")}
     assert set(named.splitlines()[0].split()) == recipes - left_out
 
 

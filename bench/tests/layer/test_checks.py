@@ -50,10 +50,9 @@ FAULTS = [
 def top(tmp_path):
     """A copy of what the layer reads."""
     top = tmp_path / "top"
-    for folder in (LAYER.name, "kas", "bench/target", "bench/rtcbench/agent"):
+    for folder in (LAYER.name, "kas", "bench/target", "bench/rtcbench"):
         shutil.copytree(REPOSITORY / folder, top / folder, symlinks=True)
-    for file in ("LICENSE", "bench/rtcbench/__init__.py"):
-        shutil.copy(REPOSITORY / file, top / file)
+    shutil.copy(REPOSITORY / "LICENSE", top)
     return top
 
 

@@ -42,10 +42,11 @@ pkg_postinst:${PN}() {
 FILES:${PN} += "/"
 
 # shadow has newuidmap. Podman's own "rootless" option is left off: it writes containers.conf too.
-# rt-tenant and rt-update need the rest, and systemd-run from systemd-extra-utils. BusyBox gives awk, cmp and xargs.
+# rt-tenant and rt-update need the rest, and systemd-run from systemd-extra-utils. BusyBox gives awk and cmp.
 RDEPENDS:${PN} += "\
     coreutils \
     e2fsprogs-mke2fs \
+    findutils \
     gzip \
     iproute2 \
     libpam-runtime \

@@ -10,7 +10,8 @@ SRC_URI = "file://bench/rtcbench;subdir=sources"
 
 S = "${WORKDIR}/sources"
 
-inherit python3-dir native
+inherit python3-dir
+inherit_defer native
 
 do_install() {
     cd ${S}/bench

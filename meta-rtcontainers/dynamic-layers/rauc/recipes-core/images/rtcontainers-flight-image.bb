@@ -15,6 +15,8 @@ IMAGE_INSTALL = "\
 IMAGE_LINGUAS = ""
 # That service would call every boot good.
 BAD_RECOMMENDATIONS += "rauc-mark-good"
+# A read-only root would lose this package, and newuidmap with it.
+ROOTFS_RO_UNNEEDED:remove = "shadow"
 
 # The bundle takes the ext4.
 IMAGE_FSTYPES = "ext4 wic wic.bmap"
@@ -44,7 +46,13 @@ rtcontainers_fill_slot() {
 }
 
 # read-only-rootfs has sshd make a new host key at every boot, but changes to /etc are kept here.
-IMAGE_PREPROCESS_COMMAND += "rtcontainers_keep_host_key"
-rtcontainers_keep_host_key() {
+# The data partition hides rt's home, and so the keys in it.
+IMAGE_PREPROCESS_COMMAND += "rtcontainers_flight_sshd"
+rtcontainers_flight_sshd() {
     rm -f ${IMAGE_ROOTFS}${sysconfdir}/default/ssh
+    keys=${IMAGE_ROOTFS}${localstatedir}/lib/rt/.ssh/authorized_keys
+    if [ -f $keys ]; then
+        install -D -m 0644 $keys ${IMAGE_ROOTFS}${sysconfdir}/ssh/keys/rt
+        sed -i '1i AuthorizedKeysFile .ssh/authorized_keys ${sysconfdir}/ssh/keys/%u' ${IMAGE_ROOTFS}${sysconfdir}/ssh/sshd_config
+    fi
 }

@@ -11,13 +11,15 @@ SRC_URI = "file://flight"
 
 S = "${WORKDIR}/flight"
 
-inherit features_check
+inherit features_check rtcontainers_dtb
 
+PACKAGE_ARCH = "${MACHINE_ARCH}"
 REQUIRED_DISTRO_FEATURES = "systemd"
 
 # nooelint: oelint.task.nocopy - install cannot copy a tree
 do_install() {
     cp -RP ${S}/. ${D}
+    sed -i 's/^compatible=.*/compatible=${RTCONTAINERS_DTB}/' ${D}${sysconfdir}/rauc/system.conf
     install -d ${D}${datadir}/rtcontainers
     case '${RTCONTAINERS_KEYRING}' in
     *'PRIVATE KEY'*) bbfatal "RTCONTAINERS_KEYRING must hold certificates, and no private key." ;;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 # rt-tenant's devices. A node gets the tenant as its owner. A network interface has no owner, and anyone in its
 # namespace can read a CAN bus. So it moves to a namespace of the tenant's, in which all its programs then run.
 DEVICES=/etc/rtcontainers/devices
@@ -15,7 +15,7 @@ check_devices() {
 		[ "$device" != lo ] || refuse "--device: every tenant has lo"
 		case $device in /*) [ ! -e "$device" ] || [ -c "$device" ] || refuse "--device: $device is no character device" ;; esac
 		for file in "$DEVICES"/*; do
-			[ -e "$file" ] && [ "$file" != "$DEVICES/$name" ] || continue
+			if [ ! -e "$file" ] || [ "$file" = "$DEVICES/$name" ]; then continue; fi
 			while IFS=@ read -r held _; do
 				[ "$(realpath -m "$held")" != "$(realpath -m "$device")" ] || refuse "--device: ${file##*/} has $held"
 			done <"$file"

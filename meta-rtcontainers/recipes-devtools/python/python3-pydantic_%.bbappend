@@ -1,0 +1,2 @@
+# For rtcontainers-bake-native.
+BBCLASSEXTEND:append:rtcontainers = " native"
