@@ -43,6 +43,10 @@ lint: setup-dev ## ruff, mypy, import-linter, shellcheck and clang-tidy
 perf: setup ## The benchmarks, each beside its peer or target
 	@status=0; for script in bench/perf/*.py; do echo "== $$script"; $(BIN)/python $$script || status=1; done; exit $$status
 
+docs: setup-dev ## Write the reference pages, and build the manual as a site in build/site
+	$(BIN)/python scripts/reference.py docs
+	$(BIN)/mkdocs build --quiet
+
 baseline: setup ## Record results/baseline again
 	scripts/regress-baseline.sh
 
@@ -92,6 +96,7 @@ PART_spikes := spikes
 PART_studies := run/test_studies.py
 PART_sweep := run/test_sweeps.py
 PART_targets := targets
+PART_tutorial := manual
 PART_tuning := tuning
 PARTS := $(patsubst PART_%,%-check,$(filter PART_%,$(.VARIABLES)))
 .PHONY: $(PARTS)

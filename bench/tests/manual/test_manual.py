@@ -1,15 +1,20 @@
 """The manual's links lead somewhere, and its experiments are accepted as printed."""
 
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 
+from rtcbench import schema, userfile
 from rtcbench.experiment.expand import expand
 from rtcbench.experiment.load import load_experiment
 from rtcbench.targets.base import Facts
 from support.cli import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+INDEX = CHECKOUT / "docs/index.md"
 EXPERIMENTS = [
     pytest.param(text, id=page.name)
     for page in PAGES
@@ -35,8 +40,50 @@ def test_every_link_has_its_file_and_heading(page):
         assert not anchor or anchor in anchors(target)
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
+def test_the_readme_leads_to_every_page_through_the_index():
+    assert set(PAGES[1:]) <= {target for page in (PAGES[0], INDEX) for target, _ in links(page)}
+
+
+def test_the_reference_is_as_the_source_says(tmp_path):
+    subprocess.run([sys.executable, CHECKOUT / "scripts/reference.py", tmp_path], check=True)
+    for name in ("commands.md", "keys.md"):
+        assert (CHECKOUT / "docs" / name).read_text() == (tmp_path / name).read_text(), "run `make docs`"
+
+
+def test_the_site_builds_with_its_search(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=CHECKOUT, check=True)
+    assert "keep-groups" in (tmp_path / "search/search_index.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "model"),
+    [
+        ("conf/limits/*.yaml", "limits"),
+        ("examples/*/limits.yaml", "limits"),
+        ("conf/profiles/*.yaml", "profiles"),
+        ("conf/targets/*.yaml", "target"),
+        ("conf/tasksets/*.yaml", "tasks"),
+        ("conf/experiments/*.yaml", "experiment"),
+        ("examples/*/experiment.yaml", "experiment"),
+    ],
+)
+def test_every_example_file_is_valid(pattern, model):
+    assert [userfile.load(schema.KINDS[model], path) for path in CHECKOUT.glob(pattern)]
+
+
+@pytest.mark.boot
+@pytest.mark.long
+def test_the_tutorial_works_as_it_is_written(tmp_path):
+    subprocess.run(["git", "clone", "--quiet", CHECKOUT, tmp_path], check=True)
+    commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", (tmp_path / "docs/tutorial.md").read_text()))
+    apart = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "MAKE"))}
+    done = subprocess.run(
+        ["bash", "-ec", commands], cwd=tmp_path, env=apart, stdout=subprocess.PIPE, text=True
+    )
+    print(done.stdout)
+    assert done.returncode == 0
+    assert re.search(r"(?s)PASSED.*FAILED.*the gate exited with 1.*fsw: restarts as", done.stdout)
+    assert re.search(r"running with 30% of CPU 1, as payload, .*\nfsw with 1000 steps\n$", done.stdout)
 
 
 @pytest.mark.parametrize("text", EXPERIMENTS)

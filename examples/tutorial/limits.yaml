@@ -1,0 +1,6 @@
+clock: virtual
+scenarios:
+  "*":
+    limits:
+      missed: 0
+      response: {max: 200us}
