@@ -34,7 +34,7 @@ journalctl -b -o cat | grep -o "Using hardware watchdog '[a-z0-9A-Z]*"
 """
 
 
-def test_a_good_bundle_boots_and_every_bad_one_is_refused_or_left(tmp_path):
+def test_a_good_bundle_boots_and_bad_ones_are_refused_or_left(tmp_path):
     trust, sign = keys(tmp_path)
     card = system(tmp_path / "card.img", 1, trust)
     (tmp_path / "hangs").write_bytes(HANGS)
@@ -58,10 +58,19 @@ def test_a_good_bundle_boots_and_every_bad_one_is_refused_or_left(tmp_path):
     assert boot(system(tmp_path / "panics.raucb", 3, sign, append="init=/none"))[:2] == (goes_on, "B")
     said, slots, console = boot(system(tmp_path / "hangs.raucb", 4, sign, kernel=str(tmp_path / "hangs")))
     assert (said, slots, console.count("Kernel panic - ")) == (goes_on, "AAAB", 3)
-    said, slots, console = boot(system(tmp_path / "idle.raucb", 5, sign, arguments="--no-such-option"))
-    assert (said, slots, console.count("Kernel panic - ")) == (goes_on, "AAAB", 0)
-    said, slots, _ = boot(script="journalctl -o cat | grep -c 'do not run in slot A'")
-    assert (said, slots) == ([running("B", 2), "3"], "AAAB")
+    said, slots, console = boot()
+    assert (said, slots, console.count("Kernel panic - ")) == (goes_on[:1], "AAAB", 0)
+
+
+def test_a_system_whose_application_never_starts_is_left_and_the_journal_says_why(tmp_path):
+    trust, sign = keys(tmp_path)
+    card, disk = system(tmp_path / "card.img", 1, trust), tmp_path / "disk"
+    bundle = system(tmp_path / "idle.raucb", 2, sign, arguments="--no-such-option")
+    power_on(tmp_path / "first", card, disk, f"{LOOK}rauc install {bundle.name}", [bundle])
+    ask = 'echo "$found"; journalctl -o cat | grep -c "do not run in slot B"'
+    said, console = power_on(tmp_path / "second", card, disk, LOOK + ask)
+    assert said.splitlines() == [running("A", 1), "3"]
+    assert re.findall("booting slot (.)", console) == [*"BBBA"]
 
 
 KILLS = 20
