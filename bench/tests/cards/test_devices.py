@@ -18,20 +18,20 @@ serial@ff010000 { compatible = "xlnx,zynqmp-uart"; reg = <0 0xff010000 0 0x1000>
     clocks = <&clock>, <&clock>; clock-names = "uart_clk", "pclk"; }; };
 """
 TRIAL = """
-inside() { who=$1; shift; rt-tenant run $who podman run --rm --network host --rootfs "$@" 2>/dev/null || :; }
+inside() { rt-tenant run $1 podman run --rm --network host --rootfs /var/lib/tenants/$1/can /can read $2; }
 pid=$(busybox pidof rt-loop)
 echo "loop: $(stat -c %U /proc/$pid) $(chrt -p $pid | grep -Eo '[0-9]+/[0-9/]+')"
 echo "its unit: $(nsenter -t $pid -n /opt/can/can read vcan0)"
 for who in payload other; do rt-tenant run $who cp -r /opt/can .; done
-ip netns exec rt-payload /opt/can/can send vcan0 &
+ip netns exec rt-payload /opt/can/can send vcan0 >/dev/null &
 echo "its unit: $(nsenter -t $pid -n /opt/can/can read vcan0)"
-echo "granted: $(inside payload can /can read vcan0)"
-echo "other: $(inside other can /can read vcan0), $(inside other can /can read any)"
-/opt/can/can send vcan1 &
-echo "other, on a bus that is nobody's: $(inside other can /can read any)"
+echo "granted: $(inside payload vcan0)"
+echo "other: $(inside other vcan0), $(inside other any)"
+/opt/can/can send vcan1 >/dev/null &
+echo "other, on a bus that is nobody's: $(inside other any)"
 for who in payload other; do
     rt-tenant run $who podman run --rm --network none --device /dev/ttyPS1 -v /usr/bin/busybox:/busybox \
-        --rootfs can /busybox sh -c "echo $who >/dev/ttyPS1" 2>/dev/null
+        --rootfs /var/lib/tenants/$who/can /busybox sh -c "echo $who >/dev/ttyPS1"
 done
 rt-tenant add other --device vcan0 2>&1
 rt-tenant add payload --device none >/dev/null
