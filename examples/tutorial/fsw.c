@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Flight software in miniature: `sense` wakes at 1 kHz, and passes a reading to `act`. It knows nothing of rtcbench. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <err.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -28,10 +30,12 @@ static void become(const char *name, int priority)
 static void *sense(void *unused)
 {
 	struct timespec release;
+	double reading = 0;
 
 	become("sense", 70);
 	clock_gettime(CLOCK_MONOTONIC, &release);
-	for (double reading = 0; write(readings[1], &reading, sizeof(reading)) > 0; reading += 0.001) {
+	while (write(readings[1], &reading, sizeof(reading)) > 0) {
+		reading += 0.001;
 		release.tv_nsec += PERIOD_NS;
 		release.tv_sec += release.tv_nsec / SECOND_NS;
 		release.tv_nsec %= SECOND_NS;
