@@ -12,6 +12,7 @@ from rtcbench.errors import RunError
 from rtcbench.image.spec import ImageSpec
 from rtcbench.targets.qemu import QemuTarget
 from rtcbench.targets.rehearsal import Rehearsal
+from support.cli import rtcbench
 from support.deployments import QUICKER, unit, update_file
 
 CUTS = 25  # on each of two cards
@@ -82,3 +83,28 @@ def test_after_each_cut_one_whole_version_runs_with_its_reservation(tmp_path, se
         assert before.get("applied", "0").startswith("0")
         outcomes.add((before["running"] == "status 0", after["running"] == new))
     assert len(outcomes) == 4, "the cuts did not fall on both sides, in a deployment and in an update"
+
+
+# The files of the newest layer are emptied, as a cut leaves them, at the moment when Podman has listed it.
+LOSE_A_LAYER = """
+rt-update apply v1 >/dev/null
+layers=/var/lib/tenants/payload/.local/share/containers/storage
+before=$(ls -d $layers/overlay/*/diff/version)
+rt-update apply v2 >/dev/null &
+until new=$(ls -d $layers/overlay/*/diff/version | grep -vx $before) &&
+    ! grep -q incomplete $layers/overlay-layers/layers.json; do sleep 0.002; done
+pkill -STOP -x rt-update; pkill -STOP -x podman
+: >$new; sync; ls /var/lib/rt-update/loading
+"""
+
+
+@pytest.mark.boot
+@pytest.mark.long
+def test_a_layer_that_a_cut_has_emptied_does_not_bar_the_update(tmp_path):
+    for n in (1, 2):
+        update_file(tmp_path / f"v{n}", unit(tmp_path / f"unit{n}", version=n))
+    (tmp_path / "image.yaml").write_text(QUICKER)
+    shell = ["shell", "--image", "image.yaml", "--disk", "card", "--copy", "v1", "--copy", "v2", "--"]
+    assert rtcbench(*shell, LOSE_A_LAYER, cwd=tmp_path).stdout == "payload\n"
+    ask = "rt-update apply v2 >&2; echo $?; cat /proc/$(pgrep -x rt-loop)/root/version"
+    assert rtcbench(*shell, ask, cwd=tmp_path).stdout.split() == ["0", "2"]

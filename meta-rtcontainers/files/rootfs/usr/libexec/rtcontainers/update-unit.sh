@@ -4,6 +4,7 @@
 RUN=/run/rt-deployed
 GENERATOR=/usr/lib/systemd/user-generators/podman-user-generator
 PATIENCE_S=60
+BOOT_ID=/proc/sys/kernel/random/boot_id
 
 # For Podman, which the user can configure to run anything.
 as_user() { (find_user "$user" && run_limited "$@"); }
@@ -56,12 +57,23 @@ await() {
 # Saving reads every file of the image against its checksum.
 image_is_whole() { as_user podman save --quiet "localhost/rt-deployed:$image" >/dev/null 2>&1; }
 
+# Podman lists a layer as whole before its files are on the disk. After a power cut, no image with it would load.
 load_image() {
 	image_is_whole && return
+	replace "$STORE/loading/$user" <$BOOT_ID || return
 	as_user podman rmi --force --ignore "localhost/rt-deployed:$image" >/dev/null 2>&1
-	tar -C "$set/images/$image" -c --hard-dereference index.json oci-layout blobs | as_user podman load --quiet >/dev/null &&
-		image_is_whole && return
-	fail "$name: its image cannot be loaded into the storage of $user"
+	tar -C "$set/images/$image" -c --hard-dereference index.json oci-layout blobs | as_user podman load --quiet >/dev/null || :
+	sync && rm "$STORE/loading/$user" && sync "$STORE/loading"
+	image_is_whole || fail "$name: its image cannot be loaded. If the storage is damaged: rt-update rebuild $user"
+}
+
+mend_interrupted_loads() {
+	for mark in "$STORE"/loading/*; do
+		[ -e "$mark" ] || continue
+		user=${mark##*/} set=$CURRENT
+		if find_user "$user" && ! cmp -s "$mark" $BOOT_ID; then rebuild_storage || :; fi
+		rm -f "$mark"
+	done
 }
 
 # Only the volumes stay. The images of the user's other deployed units are loaded again too.
