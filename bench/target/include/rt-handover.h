@@ -47,6 +47,7 @@ enum {
 struct rt_handover_channel {
 	int64_t magic, turn, verdict, done_ns;
 	int64_t slack_ns; /* how late the new version may be. It is zero but in an emulator */
+	int64_t held; /* an offer must wait, since the new version is still to be given its policy */
 	struct {
 		int64_t period_ns, size, layout;
 	} slots[2];
@@ -236,7 +237,7 @@ static inline void rt_handover_between(struct rt_handover *loop, int64_t now_ns)
 		rt_handover_swap(&channel->verdict, RT_HANDOVER_FINE, RT_HANDOVER_LATE);
 	__atomic_store_n(&channel->done_ns, loop->release_ns, __ATOMIC_SEQ_CST);
 	if (rt_handover_phase(turn) == RT_HANDOVER_OFFERED && !RT_HANDOVER_GET(channel->verdict) &&
-	    rt_handover_lives(loop->file, !loop->slot) &&
+	    !RT_HANDOVER_GET(channel->held) && rt_handover_lives(loop->file, !loop->slot) &&
 	    rt_handover_swap(&channel->turn, turn, rt_handover_turn(turn >> 3, !loop->slot, RT_HANDOVER_PROBATION)))
 		loop->watch_from_ns = rt_handover_now_ns() + loop->period_ns;
 }

@@ -6,9 +6,10 @@
 #include "rt-handover.h"
 
 static const char usage[] =
-	"Usage: rt-handover invite|invite-lenient|state|commit|recall FOLDER\n"
+	"Usage: rt-handover invite|invite-lenient|hold|go|state|commit|recall FOLDER\n"
 	"  invite  let the next version that starts take over. Leniently, it may be a second late\n"
-	"  state   print waiting, probation, or why the update has failed\n"
+	"  hold    after invite: keep it waiting until go\n"
+	"  state   print waiting, ready if it is held, probation, or why the update has failed\n"
 	"  commit  end the probation, and with it the old version\n"
 	"  recall  give the loop back to the old version\n"
 	"Exit status: 0 done; 1 the update has failed; 2 bad usage, or no program uses the folder.\n";
@@ -58,6 +59,7 @@ static int invite(struct rt_handover_channel *channel, int file, int64_t slack_n
 			errx(1, "a handover needs one version running, and no other");
 	} while (!rt_handover_swap(&channel->turn, turn, turn & ~3));
 	channel->slack_ns = slack_ns;
+	channel->held = 0;
 	__atomic_store_n(&channel->verdict, RT_HANDOVER_INVITED, __ATOMIC_SEQ_CST);
 	return 0;
 }
@@ -74,6 +76,8 @@ static int judge(struct rt_handover_channel *channel, int file, int commit)
 			wrong = "the new version has ended";
 		if (!wrong && commit && !on_probation)
 			wrong = "the new version has not taken over";
+		if (!wrong && !commit && channel->held && rt_handover_phase(turn) == RT_HANDOVER_OFFERED)
+			return puts("ready") < 0;
 		if (wrong || !commit)
 			return puts(wrong ? wrong : on_probation ? "probation" : "waiting") < 0 || wrong;
 		if (rt_handover_swap(&channel->turn, turn, turn & ~3))
@@ -90,13 +94,18 @@ int main(int argc, char **argv)
 	if (argc == 2 && !strcmp(argv[1], "--help"))
 		return fputs(usage, stdout) < 0;
 	if (strcmp(verb, "invite") != 0 && strcmp(verb, "invite-lenient") != 0 && strcmp(verb, "state") != 0 &&
-	    strcmp(verb, "commit") != 0 && strcmp(verb, "recall") != 0) {
+	    strcmp(verb, "commit") != 0 && strcmp(verb, "recall") != 0 && strcmp(verb, "hold") != 0 &&
+	    strcmp(verb, "go") != 0) {
 		fputs(usage, stderr);
 		return 2;
 	}
 	channel = open_channel(argv[2], &file);
 	if (*verb == 'i')
 		return invite(channel, file, strcmp(verb, "invite") ? 1000000000 : 0);
+	if (*verb == 'h' || *verb == 'g') {
+		__atomic_store_n(&channel->held, *verb == 'h', __ATOMIC_SEQ_CST);
+		return 0;
+	}
 	if (strcmp(verb, "recall") != 0)
 		return judge(channel, file, !strcmp(verb, "commit"));
 	rt_handover_swap(&channel->verdict, RT_HANDOVER_INVITED, RT_HANDOVER_RECALLED);

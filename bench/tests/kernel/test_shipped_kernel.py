@@ -138,8 +138,8 @@ def test_fifty_planted_instructions_are_found_in_their_function(tmp_path):
 def test_two_containers_with_two_priorities_each_get_their_groups_budgets(tmp_path):
     """Both want more than they may have. The neighbour's slow thread never sleeps."""
     subprocess.run([SCRIPT, "group-budgets"], check=True)
-    compile_subject(tmp_path / "rates", source="rates.c")
-    program = {"file": "rates", "command": [1_000_000], "threads": {"fast": {"priority": 80}}}
+    compile_subject(tmp_path / "rates", source="rates.c", flags=["-DTIMED"])
+    program = {"file": "rates", "command": [1_000_000], "measure": "header", "thread": "fast"}
     spinner = {"program": {"file": "rates", "command": [10**9]}, "cpus": [1]}
     scenario = {
         "group_budgets": {"period": "100ms", "instances": "30ms", "neighbours": "50ms"},

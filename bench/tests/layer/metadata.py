@@ -68,7 +68,8 @@ def parse(path, work, **variables):
     for name, value in {**PATHS, **given, "__bbclasstype": "recipe", **variables}.items():
         data.setVar(name, value)
     # As an include, so that BitBake does not go on to plan tasks that the missing classes would define.
-    bb.parse.handle(str(path), data, True)
+    (as_include := stand_ins / "append.inc").write_text(path.read_text())  # this parser knows no .bbappend
+    bb.parse.handle(str(as_include if path.suffix == ".bbappend" else path), data, True)
     data.setVar("FILE", str(path))
     bb.data.expandKeys(data)
     return data

@@ -11,6 +11,10 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#ifdef TIMED /* for a kernel that has no trace events */
+#include "rtcbench.h"
+#endif
+
 struct rate {
 	const char *name;
 	int priority;
@@ -29,6 +33,9 @@ static void *run(void *given)
 {
 	const struct rate *rate = given;
 	long said_s = 0;
+#ifdef TIMED
+	struct rtcbench bench = rate->priority == 80 ? rtcbench_open() : (struct rtcbench){ 0 };
+#endif
 
 	pthread_setname_np(pthread_self(), rate->name);
 	if ((errno = pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ rate->priority })))
@@ -38,6 +45,10 @@ static void *run(void *given)
 		const struct timespec next = { next_ns / 1000000000, next_ns % 1000000000 };
 
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+#ifdef TIMED
+		rtcbench_begin(&bench, &next);
+		rtcbench_end(&bench);
+#endif
 		for (long end_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) + rate->work_ns;
 		     read_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
 			for (volatile int i = 0; i < 1000; i++)

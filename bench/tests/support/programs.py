@@ -8,9 +8,9 @@ INCLUDE = CHECKOUT / "bench/target/include"
 SOURCES = CHECKOUT / "bench/tests/program"
 
 
-def compile_subject(output, compiler="aarch64-linux-gnu-gcc", source="subject.c", include=INCLUDE):
+def compile_subject(output, compiler="aarch64-linux-gnu-gcc", source="subject.c", include=INCLUDE, flags=()):
     output.parent.mkdir(parents=True, exist_ok=True)
-    options = ["-O2", "-static", "-pthread", "-D_GNU_SOURCE", f"-I{include}"]
+    options = ["-O2", "-static", "-pthread", "-D_GNU_SOURCE", f"-I{include}", *flags]
     subprocess.run([compiler, *options, "-o", output, SOURCES / source], check=True)
     return output
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import os
 import struct
 import subprocess
 from collections.abc import Collection, Iterator
@@ -101,8 +102,9 @@ class Trace:
             ) from None
 
     def add(self, tid: int) -> None:
-        with (_FOLDER / "set_event_pid").open("a") as file:
-            file.write(str(tid))
+        # Truncating would empty the list, and appending seek to an end that it does not have.
+        with os.fdopen(os.open(_FOLDER / "set_event_pid", os.O_WRONLY), "wb", buffering=0) as file:
+            file.write(b"%d" % tid)
 
     def record(self, wanted: bool) -> None:
         (_FOLDER / "tracing_on").write_text(str(int(wanted)))

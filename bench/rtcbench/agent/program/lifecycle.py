@@ -108,11 +108,15 @@ class Lifecycle:
             )
 
         steer("invite")
-        new, followed = self._keeper.begin(old.running.name, event["program"]), False
+        steer("hold")
+        new = self._keeper.begin(old.running.name, event["program"])
         try:
-            self._await(new, lambda: steer("state") == "probation\n")
-            passed_s, followed = time.monotonic() + event["probation_ns"] / 1e9, True
+            # With the old one's priority, its warming up would keep that from running.
+            self._await(new, lambda: steer("state") == "ready\n")
             self._keeper.follow(new)
+            steer("go")
+            self._await(new, lambda: steer("state") == "probation\n")
+            passed_s = time.monotonic() + event["probation_ns"] / 1e9
             self._await(new, lambda: bool(steer("state")) and time.monotonic() > passed_s)
             self._keeper.release(old.running.name)
             steer("commit")
@@ -127,9 +131,6 @@ class Lifecycle:
             self._keeper.rely_on(old)
             time.sleep(2 * old.running.first["watch"]["period_ns"] / 1e9)
             self._end(new, politely=False)
-            if not followed:
-                with contextlib.suppress(ScenarioError):
-                    self._keeper.follow(new)  # for the jobs that it made
             raise ScenarioError(f"{cause}, and the old version carries on") from None
         self._keeper.rely_on(new)
         readable(old.ended, _PARTING_S)

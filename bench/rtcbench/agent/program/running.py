@@ -120,7 +120,12 @@ class OnTarget(Running):
     def prepare(self, pid: int) -> None:
         """A later version has work to do before it can be found, so a lone thread gets its priority early."""
         first = self.first
-        if self._earlier and len(self._threads) == 1 and first["priority"]:
+        if (
+            self._earlier
+            and len(self._threads) == 1
+            and first["priority"]
+            and not self.program.get("handover")
+        ):
             processes.schedule(pid, first["policy"], first["priority"], first["cpu"] or 0, (0, 0, 0))
 
     @abstractmethod
