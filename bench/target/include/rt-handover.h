@@ -19,6 +19,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -292,6 +293,17 @@ static inline int rt_handover_take(struct rt_handover *loop, int64_t release_ns)
 										      RT_HANDOVER_AGAIN;
 }
 
+/* Ending takes time, in which a version with the same priority could not run. A reservation keeps them apart. */
+static inline void rt_handover_step_aside(void)
+{
+	const int policy = sched_getscheduler(0) & 0xff; /* less its flags */
+	struct sched_param none;
+
+	memset(&none, 0, sizeof(none));
+	if (policy == SCHED_FIFO || policy == SCHED_RR)
+		(void)sched_setscheduler(0, SCHED_OTHER, &none);
+}
+
 /* Sleeps until the next period that is this version's, and returns 1. After 0 the program must end. */
 static inline int rt_handover_next(struct rt_handover *loop)
 {
@@ -309,6 +321,8 @@ static inline int rt_handover_next(struct rt_handover *loop)
 		do
 			step = loop->channel ? rt_handover_take(loop, loop->release_ns) : RT_HANDOVER_RUN;
 		while (step == RT_HANDOVER_AGAIN);
+		if (step == RT_HANDOVER_END)
+			rt_handover_step_aside();
 		if (step != RT_HANDOVER_WAIT)
 			return step;
 	}

@@ -74,7 +74,7 @@ def test_a_system_whose_application_never_starts_is_left_and_the_journal_says_wh
 
 
 KILLS = 20
-INSTALL_S = 20  # a little more than it takes, on the guest's clock
+INSTALL_S = 20  # on the guest's clock. It takes 14, so some kills fall before the reboot that follows
 CUT = """
 tell() {{ echo "@rtcbench {{\\"event\\": \\"$1\\", \\"said\\": \\"$2\\"}}" >/dev/ttyPS0; }}
 tell running "$found"

@@ -139,7 +139,7 @@ def test_two_containers_with_two_priorities_each_get_their_groups_budgets(tmp_pa
     """Both want more than they may have. The neighbour's slow thread never sleeps."""
     subprocess.run([SCRIPT, "group-budgets"], check=True)
     compile_subject(tmp_path / "rates", source="rates.c", flags=["-DTIMED"])
-    program = {"file": "rates", "command": [1_000_000], "measure": "header", "thread": "fast"}
+    program = {"file": "rates", "command": [1_000_000], "measure": "header"}
     spinner = {"program": {"file": "rates", "command": [10**9]}, "cpus": [1]}
     scenario = {
         "group_budgets": {"period": "100ms", "instances": "30ms", "neighbours": "50ms"},
