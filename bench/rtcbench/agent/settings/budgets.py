@@ -94,7 +94,10 @@ def controller(mounts: Path = Path("/proc/mounts")) -> Path:
 
 
 class Groups:
-    """Monitors take their policy outside, where the budget is whole, and are moved in before the start."""
+    """All begin among the neighbours, with the agent and Podman, and are sorted out before the start.
+
+    Outside any group, a program that spins would starve the kernel's interrupt threads, and the set-up hang.
+    """
 
     def __init__(self, top: Path, measured: list[str]) -> None:
         self._top = top
@@ -105,14 +108,13 @@ class Groups:
         for leader, role in (roles | dict.fromkeys(loads, "neighbours")).items():
             for pid in Family(leader).scan():
                 (self._top / f"rtcbench-{role}/cgroup.procs").write_text(str(pid))
+        (self._top / "cgroup.procs").write_text(str(os.getpid()))
 
 
 @contextlib.contextmanager
 def applied(budgets: GroupBudgets) -> Iterator[Groups]:
     """Give the instances one real-time budget on each core, and their neighbours another."""
     top = controller()
-    # The groups that systemd makes have no budget, so nothing started from one could be real-time.
-    (top / "cgroup.procs").write_text(str(os.getpid()))
     with contextlib.ExitStack() as stack:
         for role, runtime_us in budgets["runtimes_us"].items():
             group = top / f"rtcbench-{role}"
@@ -131,6 +133,9 @@ def applied(budgets: GroupBudgets) -> Iterator[Groups]:
                         f"the kernel refused {name}={value} for the {role} ({error.strerror}). "
                         "All groups together must fit within kernel.sched_rt_runtime_us"
                     ) from None
+        for pid in Family(os.getpid()).scan():
+            with contextlib.suppress(ProcessLookupError):
+                (top / "rtcbench-neighbours/cgroup.procs").write_text(str(pid))
         yield Groups(top, budgets["measured"])
 
 
