@@ -94,52 +94,60 @@ def controller(mounts: Path = Path("/proc/mounts")) -> Path:
 
 
 class Groups:
-    """All begin among the neighbours, with the agent and Podman, and are sorted out before the start.
+    """All begin in a group for setting up, with the agent and Podman, and are sorted out before the start.
 
     Outside any group, a program that spins would starve the kernel's interrupt threads, and the set-up hang.
+    Beside Podman it can run up a debt, while that holds a kernel lock, so the debt must end with that group.
     """
 
-    def __init__(self, top: Path, measured: list[str]) -> None:
+    def __init__(self, top: Path, budgets: GroupBudgets) -> None:
         self._top = top
-        self._measured = measured
+        self._budgets = budgets
 
     def fill(self, pids: Mapping[str, int], loads: Iterable[int]) -> None:
-        roles = {pid: "instances" if name in self._measured else "neighbours" for name, pid in pids.items()}
+        measured = self._budgets["measured"]
+        roles = {pid: "instances" if name in measured else "neighbours" for name, pid in pids.items()}
         for leader, role in (roles | dict.fromkeys(loads, "neighbours")).items():
-            for pid in Family(leader).scan():
+            self.move(leader, role)
+        _remove(self._top / "rtcbench-setup")
+        for role, runtime_us in self._budgets["runtimes_us"].items():
+            self.allow(role, runtime_us)
+
+    def move(self, leader: int, role: str) -> None:
+        for pid in Family(leader).scan():
+            with contextlib.suppress(ProcessLookupError):
                 (self._top / f"rtcbench-{role}/cgroup.procs").write_text(str(pid))
-        (self._top / "cgroup.procs").write_text(str(os.getpid()))
+
+    def allow(self, role: str, runtime_us: int) -> None:
+        for name, value in (("period", self._budgets["period_us"]), ("runtime", runtime_us)):
+            try:
+                (self._top / f"rtcbench-{role}/cpu.rt_{name}_us").write_text(str(value))
+            except OSError as error:
+                raise ScenarioError(
+                    f"the kernel refused cpu.rt_{name}_us={value} for the {role} ({error.strerror}). "
+                    "All groups together must fit within kernel.sched_rt_runtime_us"
+                ) from None
 
 
 @contextlib.contextmanager
 def applied(budgets: GroupBudgets) -> Iterator[Groups]:
     """Give the instances one real-time budget on each core, and their neighbours another."""
-    top = controller()
+    groups, period_us = Groups(top := controller(), budgets), budgets["period_us"]
+    at_first = dict.fromkeys(budgets["runtimes_us"], period_us // 5) | {"setup": period_us // 2}
     with contextlib.ExitStack() as stack:
-        for role, runtime_us in budgets["runtimes_us"].items():
-            group = top / f"rtcbench-{role}"
-            if group.exists():
-                _remove(group)
-            group.mkdir()
+        for role in at_first:
+            _remove(top / f"rtcbench-{role}")
+        for role, runtime_us in at_first.items():
+            (group := top / f"rtcbench-{role}").mkdir()
             stack.callback(_remove, group)
-            for name, value in (
-                ("cpu.rt_period_us", budgets["period_us"]),
-                ("cpu.rt_runtime_us", runtime_us),
-            ):
-                try:
-                    (group / name).write_text(str(value))
-                except OSError as error:
-                    raise ScenarioError(
-                        f"the kernel refused {name}={value} for the {role} ({error.strerror}). "
-                        "All groups together must fit within kernel.sched_rt_runtime_us"
-                    ) from None
-        for pid in Family(os.getpid()).scan():
-            with contextlib.suppress(ProcessLookupError):
-                (top / "rtcbench-neighbours/cgroup.procs").write_text(str(pid))
-        yield Groups(top, budgets["measured"])
+            groups.allow(role, runtime_us)
+        groups.move(os.getpid(), "setup")
+        yield groups
 
 
 def _remove(group: Path) -> None:
+    if not group.exists():
+        return
     for pid in (group / "cgroup.procs").read_text().split():
         with contextlib.suppress(ProcessLookupError):
             (group.parent / "cgroup.procs").write_text(pid)
