@@ -37,7 +37,6 @@ def write(root: Path, packages: dict[str, str], compilers: dict[str, str], files
     document = {"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1}
     document |= {"metadata": {"component": system, "tools": {"components": used}}, "components": components}
     (root / PATH).write_text(json.dumps(document, indent=1) + "\n")
-    (root / PATH).chmod(0o644)
 
 
 def versions(content: bytes) -> dict[str, str]:

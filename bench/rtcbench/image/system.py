@@ -1,8 +1,10 @@
 """The system on a card: Debian's files and ours in one tree, with the board's kernel, drivers and logins."""
 
+import contextlib
+import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +56,17 @@ class Choices:
         return bool(self.spec.kernel and b"cdns-wdt" in self.spec.kernel.read_bytes())
 
 
+@contextlib.contextmanager
+def _usual_umask() -> Iterator[None]:
+    """The builder's own would end up in the modes of the board's files."""
+    own = os.umask(0o022)
+    try:
+        yield
+    finally:
+        os.umask(own)
+
+
+@_usual_umask()
 def assemble(choices: Choices, folder: Path, announce: Callable[[str], None]) -> Path:
     """The root's files, with all that U-Boot loads in /boot. `folder` is ours to fill."""
     spec, root = choices.spec, folder / "root"
@@ -126,8 +139,6 @@ def _fill_boot(choices: Choices, root: Path, early: Path) -> None:
     if choices.flight:
         settings = f"rtargs={choices.arguments}\n" + f"rtwatchdog={_WATCHDOG}\n" * choices.has_watchdog
         (boot / "slot.env").write_text(settings)
-    for path in boot.iterdir():
-        path.chmod(0o644)
     if spec.kernel:
         shutil.rmtree(root / "usr/lib/modules")
     else:
@@ -167,5 +178,3 @@ def _keep_modules(root: Path, named: tuple[str, ...]) -> None:
     debian.remove(*(path for path in every if path.resolve() not in kept))
     tools.run("find", kernel, "-type", "d", "-empty", "-delete")
     tools.run("depmod", "-b", root, debian.release(root))
-    for index in kernel.parent.glob("modules.*"):
-        index.chmod(0o644)
