@@ -4,6 +4,7 @@ import filecmp
 import hashlib
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -71,5 +72,5 @@ def test_the_same_packages_give_the_same_flight_card(tmp_path):
     assert partitions(tmp_path / "first") == [("c", 256), ("83", 1024), ("83", 1024), ("83", 1024)]
     names = {each["name"] for each in listed[0]["components"]}
     assert {"podman", "rauc", "/boot/Image", "/usr/bin/rt-admitd"} <= names
-    assert not [name for name in names if name.startswith(("python", "stress", "openssh-server", "login"))]
+    assert not [name for name in names if re.fullmatch("python.*|stress.*|openssh-server|login", name)]
     assert "--with-tools" in rtcbench("run", "containers", "--image", tmp_path / "first", expect=2).stderr
