@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-# The counter has run since the reset, through U-Boot too.
+# The counter has run since the reset. QEMU's generic board is no use here: its disks take the host's time.
 PROGRAM = r"""
 #include <stdio.h>
 #include <unistd.h>
@@ -39,13 +39,11 @@ with tempfile.TemporaryDirectory() as scratch:
     rtcbench("pack", "first", "--out", "first.tar")
     Path(scratch, "first.container").write_text(UNIT)
     Path(scratch, "image.yaml").write_text("applications: [first.container]\ntenants: {payload: }\n")
-    print("emulated, virtual clock, through U-Boot on QEMU's generic board")
+    print("emulated, virtual clock, full profile, with no boot firmware")
     for name, options in (("bench", []), ("flight", ["--flight"])):
         rtcbench("image", "--image", "image.yaml", "--out", name, *options)
         listed = json.loads(Path(scratch, f"{name}.cdx.json").read_text())["components"]
         print(f"{name}: {sum('purl' in each for each in listed)} packages")
         for boot in ("first", "second"):
-            job_s, root_mib = rtcbench(
-                "shell", "--image", name, "--u-boot", "--disk", f"{name}.disk", ASK
-            ).split()
+            job_s, root_mib = rtcbench("shell", "--image", name, "--disk", f"{name}.disk", ASK).split()
             print(f"  {boot} boot: first job after {job_s} s; {root_mib} MiB in the root", flush=True)
