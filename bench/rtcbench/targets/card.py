@@ -144,7 +144,7 @@ class UBootTarget(CardTarget):
         command += ["-display", "none", "-monitor", "none", "-device", "i6300esb,addr=4"]
         command += qemu.drive("pflash,index=1", flash, keep_writes=False)
         for slot, (path, kept) in enumerate(((image.root, image.persists), (work, True)), 1):
-            # The virtual clock runs on while this disk is busy, so the host's flush could set the watchdog off.
+            # The virtual clock runs on while this disk is busy, so a slow flush could set the watchdog off.
             command += qemu.drive(f"none,id=disk{slot},cache=unsafe", path, keep_writes=kept)
             command += ["-device", f"virtio-blk-pci,drive=disk{slot},addr={slot}"]
         return command + qemu.clock_options(self.facts.clock)
