@@ -8,7 +8,7 @@ import typer
 
 from rtcbench.cli.options import say
 from rtcbench.errors import InputError, RunError
-from rtcbench.image import card
+from rtcbench.image import card, sbom
 from rtcbench.image.spec import load_spec
 from rtcbench.image.system import Choices
 
@@ -41,7 +41,7 @@ def command(
         )
     if not out.parent.is_dir():
         raise InputError(f"--out {out}: there is no folder {out.parent}")
-    if out.exists() and not (out.is_file() and out.with_name(f"{out.name}.cdx.json").exists()):
+    if out.exists() and not (out.is_file() and sbom.beside(out).exists()):
         raise InputError(
             f"--out {out}: it exists, and this command did not write it. `rtcbench flash` writes to a device"
         )
@@ -55,7 +55,7 @@ def command(
         raise RunError("interrupted") from None
     for lack in _lacks(choices, bundle=bool(sign)):
         say(f"warning: {lack}")
-    print(f"{out}: {out.stat().st_size / 2**20:,.0f} MiB\n{out}.cdx.json: its bill of materials")
+    print(f"{out}: {out.stat().st_size / 2**20:,.0f} MiB\n{sbom.beside(out)}: its bill of materials")
 
 
 def _lacks(choices: Choices, bundle: bool) -> Iterator[str]:

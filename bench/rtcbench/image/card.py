@@ -70,7 +70,7 @@ def write_bundle(choices: system.Choices, key: Path, out: Path, announce: Say) -
 
 
 def _list_beside(out: Path, root: Path) -> None:
-    durable.replace(out.with_name(f"{out.name}.cdx.json"), (root / sbom.PATH).read_bytes())
+    durable.replace(sbom.beside(out), (root / sbom.PATH).read_bytes())
 
 
 def _require_room(root: Path, most_mib: int) -> int:

@@ -175,14 +175,16 @@ def gather_early_files(tree: Path, early: Path, names: Sequence[str]) -> None:
     """BusyBox and these modules, numbered in an order in which they load."""
     (early / "modules").mkdir(parents=True)
     shutil.copy(tree / "usr/bin/busybox", early)
-    for order, module in enumerate(modules(tree, names)):
+    for order, module in enumerate(modules(tree, names, required=True)):
         (early / "modules" / f"{order:02}-{module.stem}").write_bytes(lzma.decompress(module.read_bytes()))
 
 
-def modules(tree: Path, names: Sequence[str]) -> list[Path]:
+def modules(tree: Path, names: Sequence[str], required: bool = False) -> list[Path]:
     """The files of the modules with these names or aliases, each after those that it needs."""
     options = ("-C", os.devnull, "-d", tree, "-S", release(tree), "--show-depends", "-a")
-    listing = tools.run("modprobe", *options, "--", *names, accept=(0, 1)) if names else ""
+    listing = (
+        tools.run("modprobe", *options, "--", *names, accept=(0,) if required else (0, 1)) if names else ""
+    )
     lines = (line for line in listing.splitlines() if line.startswith("insmod"))
     return [*dict.fromkeys(Path(line.removeprefix("insmod").strip()) for line in lines)]
 

@@ -13,6 +13,11 @@ from rtcbench.image import debian
 PATH = "usr/share/rtcontainers/sbom.cdx.json"
 
 
+def beside(image: Path) -> Path:
+    """Where a card or a bundle has its copy."""
+    return image.with_name(f"{image.name}.cdx.json")
+
+
 def write(root: Path, packages: dict[str, str], compilers: dict[str, str], files: Sequence[Path]) -> None:
     """`files` are those in `root` that are not as a package has them."""
     components: list[dict[str, Any]] = [

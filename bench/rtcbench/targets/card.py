@@ -33,15 +33,16 @@ _BOOT_COMMAND = (
     "virtio scan; load virtio 0:1 ${scriptaddr} boot.scr; source ${scriptaddr}; poweroff"
 )
 _ENVIRONMENT = {
-    **{
-        "bootcmd": _BOOT_COMMAND,
-        "bootdelay": "-2",
-        "devtype": "virtio",
-        "devnum": "0",
-        "distro_bootpart": "1",
-    },
-    **{"scriptaddr": "0x40200000", "kernel_addr_r": "0x40400000", "ramdisk_addr_r": "0x48000000"},
-    **{"fdt_addr_r": "0x50000000", "rtfdt": "yes"},
+    "bootcmd": _BOOT_COMMAND,
+    "bootdelay": "-2",
+    "devtype": "virtio",
+    "devnum": "0",
+    "distro_bootpart": "1",
+    "scriptaddr": "0x40200000",
+    "kernel_addr_r": "0x40400000",
+    "ramdisk_addr_r": "0x48000000",
+    "fdt_addr_r": "0x50000000",
+    "rtfdt": "yes",
     "extraargs": "console=ttyAMA0 systemd.mask=serial-getty@ttyAMA0.service modprobe.blacklist=softdog "
     "quiet loglevel=1 rtcbench.job",
 }
