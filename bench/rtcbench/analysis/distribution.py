@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rtcbench.analysis.packed import Packed
 from rtcbench.errors import InputError
 
 Values = NDArray[np.int64]
@@ -65,8 +66,8 @@ class Distribution:
     a plot. Percentiles stay exact: they read the samples again through `streams`.
     """
 
-    values_ns: Values = field(default_factory=lambda: NO_VALUES)
-    counts: Values = field(default_factory=lambda: NO_VALUES)
+    values_ns: Packed = Packed(rising=True)  # noqa: RUF009 - a descriptor
+    counts: Packed = Packed()  # noqa: RUF009
     count: int = 0
     min_ns: int | None = None
     max_ns: int | None = None
@@ -109,7 +110,7 @@ class Distribution:
     def at_ranks(self, ranks: Sequence[int]) -> list[int]:
         """The samples at these places in rising order, counted from 1. None may be an overflow."""
         if self.bits >= EXACT_BITS:
-            return [int(value) for value in self.values_ns[np.searchsorted(self._cumulative, ranks)]]
+            return [int(value) for value in self.values_ns[self.counts.cumsum().searchsorted(ranks)]]
         if wanted := set(ranks) - self._found.keys():
             # Reading again is slow, so the first reading also answers the questions likely to follow.
             self._look_inside_bins(wanted if self._found else wanted | set(map(self._rank, _USUAL_PERCENTS)))
@@ -118,12 +119,9 @@ class Distribution:
     def _rank(self, percent: Percent) -> int:
         return max(1, math.ceil(share(percent) * self.count))
 
-    @cached_property
-    def _cumulative(self) -> Values:
-        return np.cumsum(self.counts)
-
     def _look_inside_bins(self, ranks: set[int]) -> None:
-        places = {rank: int(np.searchsorted(self._cumulative, rank)) for rank in ranks}
+        cumulative = self.counts.cumsum()
+        places = {rank: int(cumulative.searchsorted(rank)) for rank in ranks}
         tallies = {place: Tally(MAX_BINS >> 4) for place in places.values()}
         for chunk in self._samples():
             for place, tally in tallies.items():
@@ -133,7 +131,7 @@ class Distribution:
             if inner.count != self.counts[place]:
                 raise InputError("a file of samples changed while it was being read; try again")
             here = [rank for rank in ranks if places[rank] == place]
-            before = int(self._cumulative[place]) - inner.count
+            before = int(cumulative[place]) - inner.count
             for rank, offset in zip(here, inner.at_ranks([rank - before for rank in here]), strict=True):
                 self._found[rank] = int(self.values_ns[place]) + offset
 
@@ -185,8 +183,8 @@ class Tally:
             mean, stddev = weighted_moments(*self._parts[0])
             whole = replace(whole, mean_ns=mean, stddev_ns=stddev)
         values, counts = self._parts[0]
-        binned = replace(whole, values_ns=values, counts=counts, bits=self._bits)
-        return replace(binned, resolution_ns=resolution_ns, streams=(stream,))
+        whole = replace(whole, bits=self._bits, resolution_ns=resolution_ns, streams=(stream,))
+        return replace(whole, values_ns=values, counts=counts)
 
     def _compact(self) -> None:
         values, counts = combine(self._parts, self._bits)

@@ -23,7 +23,7 @@ METRICS: tuple[Metric, ...] = tuple(METRIC_NAMES)
 JOB_METRICS: tuple[Metric, ...] = ("wakeup", "exec", "response")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Series:
     """One metric of one instance, or of one thread of another tool.
 
@@ -134,6 +134,8 @@ class Pool:
         groups: dict[str, list[Distribution]] = {}
         for series in self.of(metric):
             groups.setdefault(series.instance, []).append(series.distribution)
+        if len(groups) == 1:
+            return dict.fromkeys(groups, self.distribution(metric))
         return {instance: pool(group) for instance, group in groups.items()}
 
 

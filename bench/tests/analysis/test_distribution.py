@@ -21,6 +21,12 @@ def tallied(chunks, max_bins):
 
 
 @given(samples)
+def test_the_bins_come_back_whole_from_their_packing(values):
+    found, (distinct, counts) = Distribution.of(values), np.unique(values, return_counts=True)
+    assert (found.values_ns.tolist(), found.counts.tolist()) == (distinct.tolist(), counts.tolist())
+
+
+@given(samples)
 def test_figures_equal_numpys(values):
     found = Distribution.of(values)
     expected = np.quantile(values, SHARES, method="inverted_cdf").tolist()

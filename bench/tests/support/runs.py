@@ -134,7 +134,7 @@ def write_preset(folder, preset, most_repetitions=1000):
     """A preset's own cells, repetitions and lengths, on the host clock. CSVs of a kind are one file."""
     experiment = load_experiment(preset, (), ())
     plan = expand(experiment, Facts(name="qemu", emulated=True, cpus=frozenset(range(4)), disposable=True))
-    originals, records = {}, []
+    originals, records, random = {}, [], np.random.default_rng(0)
     for each in (each for each in plan.scenarios if each.repetition <= most_repetitions):
         instances = []
         for member in each.instances:
@@ -146,8 +146,21 @@ def write_preset(folder, preset, most_repetitions=1000):
                 (folder / csv).parent.mkdir(parents=True, exist_ok=True)
                 (folder / csv).hardlink_to(originals[kind][0])
             found = {"csv": str(csv), "samples": rows, "sha256": originals[kind][1]}
-            instances.append(member.model_copy(update=found))
-        records.append(each.model_copy(update={"instances": instances, "verdict": "valid", "reason": None}))
+            instances.append(member.model_copy(update=found | {"granted": _granted(member, each, random)}))
+        aggressors = [
+            group.model_copy(
+                update={"granted": _granted(group, each, random)}
+                | {
+                    key: random.integers(low, high, group.count).tolist()
+                    for key, low, high in (("jobs", 790, 801), ("missed", 0, 11), ("migrations", 0, 800))
+                }
+            )
+            for group in each.aggressors
+        ]
+        found = {key: random.random() for key in ("startup_s", "memory_per_instance_kib", "load_average")}
+        found |= {key: int(random.integers(10**9)) for key in ("opened_ns", "memory_used_kib")}
+        found |= {"instances": instances, "aggressors": aggressors, "verdict": "valid", "reason": None}
+        records.append(each.model_copy(update=found | {"boot_id": f"{each.repetition:036}"}))
     run = RunRecord(
         rtcbench="0.1.0",
         name=experiment.name,
@@ -159,6 +172,20 @@ def write_preset(folder, preset, most_repetitions=1000):
     )
     store.write_run(folder, run)
     return folder
+
+
+def _granted(member, scenario, random):
+    """As much as a real monitor reports, with counters that differ in every repetition."""
+    counters = {name: random.integers(10**5, 10**9, 2).tolist() for name in member.task.counters}
+    inside = {"pid": int(random.integers(1000, 10**6)), "uid": 0, "memory_kib": 2019664}
+    inside |= {"kernel": "6.12.0-synthetic", "boot_id": f"{scenario.repetition:036}", "machine": "synthetic"}
+    return Granted(
+        **{"backend": "posix", "budget_ns": None, "timer_slack_ns": 0, "rtprio_limit": 0, "page_faults": 0},
+        **{"policy": member.task.policy, "priority": member.task.priority, "cpus": [0, 1, 2, 3]},
+        **{"memory_locked": True, "host_uid": 0, "user_namespace": False, "capabilities": ["all"]},
+        counters={name: {"total": max(pair), "max": min(pair)} for name, pair in counters.items()},
+        inside=inside,
+    )
 
 
 @contextmanager
