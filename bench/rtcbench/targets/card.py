@@ -158,6 +158,14 @@ def _copy(original: Path, to: Path) -> None:
     os.truncate(to, 1 << (to.stat().st_size - 1).bit_length())
 
 
+def next_slot(state: bytes) -> str:
+    """The one that the boot script would choose."""
+    attempts = dict(zip("AB", state[1:].decode("latin-1"), strict=True))
+    usable = [slot for slot, left in attempts.items() if left not in "0-"]
+    usable = usable or [slot for slot, left in attempts.items() if left == "0"]
+    return usable[0] if len(usable) == 1 else "B" if state.startswith(b"B") else "A"
+
+
 class _Card:
     """Reads what the boot script would."""
 
@@ -174,8 +182,7 @@ class _Card:
         if path.stat().st_size < (parts[-1]["start"] + parts[-1]["size"]) * 512:
             raise InputError(f"{path} is cut short: it ends before its last partition")
         self._flight = len(parts) == 4
-        in_b = self._flight and re.match(rb"B.[1-3]|.[0-][1-3]|B[0-][0-]", state)
-        self._root = 3 if in_b else 2
+        self._root = 3 if self._flight and next_slot(state) == "B" else 2
         self._offsets = {number: part["start"] * 512 for number, part in enumerate(parts, 1)}
 
     def from_root(self, name: str) -> bytes:

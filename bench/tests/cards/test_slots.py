@@ -1,5 +1,6 @@
 """The boot script in a real U-Boot, and RAUC's back end on the same sector."""
 
+import itertools
 import re
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 from layer import metadata, uboot
 from rtcbench.image import card
+from rtcbench.targets.card import next_slot
 
 BACK_END = metadata.LAYER / "files/flight/usr/libexec/rtcontainers/slots"
 
@@ -37,6 +39,7 @@ def back_end(folder, path, *arguments):
         (b"B31", "BAAAB", b"B32"),
         (b"B3-", "AAAA", b"B2-"),  # B is being written
         (b"A-1", "BB", b"A-2"),
+        (b"A-0", "B", b"A-2"),
         (b"B--", "BB", b"B--"),
         (b"\xff\0Z", "AAAB", b"\xff02"),
     ],
@@ -59,6 +62,12 @@ def test_each_attempt_is_counted_and_the_spent_slot_left(state, slots, after, tm
             board.expect("booting slot (.)")
             assert board.match[1] == slot
     assert state_of(disk) == after
+
+
+def test_a_direct_boot_takes_the_same_slot_in_every_state(tmp_path):
+    for state in map(bytes, itertools.product(b"AB\n", b"-02\n", b"-02\xff")):
+        disk = with_state(tmp_path / "card", state)
+        assert back_end(tmp_path, disk, "get-primary").stdout == f"{next_slot(state)}\n", state
 
 
 def test_an_installation_bars_the_slot_until_it_is_whole(tmp_path):
