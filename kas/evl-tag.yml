@@ -1,5 +1,6 @@
 # Upstream's release tags in place of the pinned commits: an older kernel, and the libevl of its ABI.
-# It has no policy quota. Do not combine this with evl-tip.yml or evl-mirror.yml.
+# It has no policy quota, which that kernel miscounts, and may have a regression that added about 12% to
+# the worst latency on arm64. Do not combine this with evl-tip.yml or evl-mirror.yml.
 header:
   version: 14
 

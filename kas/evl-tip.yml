@@ -1,4 +1,5 @@
-# The tip of upstream's 6.12 branch, for when a rebase has removed the pinned commit. Not reproducible.
+# The tip of upstream's 6.12 branch, for when a rebase has removed the pinned commit. Not reproducible,
+# and it may need a newer libevl.
 header:
   version: 14
 

@@ -1,5 +1,6 @@
 # Budgets for groups of real-time tasks, for experiments with `group_budgets`.
-# The cpu controller moves to cgroup v1, which alone can set them. So Podman's --cpus does nothing here.
+# The cpu controller moves to cgroup v1, which alone can set them. So Podman's --cpus and
+# `rt-tenant --background` do nothing here.
 header:
   version: 14
 

@@ -1,4 +1,5 @@
 # Run the layer's runtime tests over SSH, on the booted board that TEST_TARGET_IP names.
+# It takes a key from your SSH agent. Build the image first.
 header:
   version: 14
 

@@ -1,4 +1,4 @@
-"""Measure what a container costs a real-time program. docs/python.md describes the names offered here."""
+"""Measure what a container costs a real-time program. docs/api.md lists the names offered here."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -60,6 +60,7 @@ class Run:
     def samples(self, *, partial: bool = False) -> "pd.DataFrame":
         """A row for each job: `scenario`, `cell`, `repetition`, `instance` and the CSVs' columns.
 
+        All rows are held in memory, and a counter is NaN where it was not counted.
         Raises RunError if the run is invalid or incomplete, unless `partial` asks for the valid part.
         """
         from rtcbench.analysis import frames
@@ -69,7 +70,10 @@ class Run:
         return frames.samples(self.source)
 
     def summary(self) -> "pd.DataFrame":
-        """A row for each instance, repetition and metric, with the keys of `summary --json`."""
+        """A row for each instance, repetition and metric, with the keys of `summary --json`.
+
+        A figure that cannot be given is NaN.
+        """
         from rtcbench.analysis import frames
 
         return frames.summary(self.source)
@@ -113,6 +117,7 @@ class Comparison:
         return self._show.text(self._found)
 
     def markdown(self) -> str:
+        """As `compare --markdown` prints it."""
         return self._show.for_pull_request(self._found)
 
     def as_dict(self) -> dict[str, Any]:
@@ -150,6 +155,7 @@ def run(
 ) -> Run:
     """Run an experiment file or a preset, as `rtcbench run` does. `overrides` is its --set.
 
+    `report=False` writes no page, and `progress` is called with each line of progress.
     Raises InputError for what cannot be begun, and RunError for a run that ended early or with an invalid
     scenario. What had finished is kept, for `load` or `resume`.
     """

@@ -1,6 +1,6 @@
 name: concurrency
 description: >-
-  The main study's pairs and triple, released together on one core as there. Its workload takes 0.6 ms here, so
+  Coppola's pairs and triple, released together on one core as there. Its workload takes 0.6 ms here, so
   the period is 2.5 ms to leave room for three. A later task's wake-up is the earlier ones' work.
 task: {period: 2.5ms, iterations: 5000, workload: addmul, size: 100000, policy: fifo, priority: 80, cpu: 1}
 scenarios:

@@ -49,7 +49,7 @@ scenarios:
 findings:
   - claim: Beside pi aggressors, the victim's time depends on how many they are, and hardly on their total work.
     see: Sweeps, mean execution time of pi, in both orientations.
-    not_emulated: The study traces it to L2 refills, and QEMU models no cache.
+    not_emulated: Beck traces it to L2 refills, and QEMU models no cache.
   - claim: Beside strided loads, the victim's time follows its L2 refills, at about 10 µs for every 10 aggressors.
     see: Sweeps, mean execution time and the counter l2d_refill of strided.
     not_emulated: QEMU models no cache or bus, and has no counter for either.

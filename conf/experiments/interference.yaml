@@ -20,7 +20,7 @@ scenarios:
     sweep:
       task.policy: [deadline, rr]
       aggressors.pi.count: &counts [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 20, 30, 40, 50, 60, 70, 80]
-      # All aggressors together. The study's term costs 35 ns and has a budget of 36 ns.
+      # All aggressors together. Beck's term costs 35 ns and has a budget of 36 ns.
       work:
         1ms: {aggressors.pi.task.size: 28571, aggressors.pi.task.budget: 1028us}
         2ms: {aggressors.pi.task.size: 57142, aggressors.pi.task.budget: 2057us}
@@ -40,9 +40,9 @@ scenarios:
     sweep:
       task.policy: [deadline, rr]
       aggressors.strided.count: *counts
-      # The study stops at 8,192 lines, which is half of L2.
+      # Beck stops at 8,192 lines, which is half of L2.
       aggressors.strided.task.size: [256, 512, 1024, 2048, 3072, 4096, 6144, 8192, 16384, 32768]
-  # The study pins nothing and has no containers. This and the next ask whether either matters.
+  # Beck pins nothing and has no containers. This and the next ask whether either matters.
   - name: placement
     repetitions: 10
     instances: *victim
@@ -62,7 +62,7 @@ scenarios:
       instances.clone.mode: [bare, rootful, rootless]
       instances.clone.files: [shared, copied]
       instances.clone.count: [1, 2, 4, 8, 16, 30]
-  # The study's long form: 16,000 steps at 8 Hz.
+  # Beck's long form: 16,000 steps at 8 Hz.
   - name: alone
     repetitions: 3
     task: &long {period: 125ms, policy: deadline}
@@ -84,7 +84,7 @@ scenarios:
 findings:
   - claim: Beside pi aggressors, the victim's time depends on how many they are, and hardly on their total work.
     see: Sweeps, mean execution time of pi, in both orientations.
-    not_emulated: The study traces it to L2 refills, and QEMU models no cache.
+    not_emulated: Beck traces it to L2 refills, and QEMU models no cache.
   - claim: Beside strided loads, the victim's time follows its L2 refills, at about 10 µs for every 10 aggressors.
     see: Sweeps, mean execution time and the counter l2d_refill of strided.
     not_emulated: QEMU models no cache or bus, and has no counter for either.

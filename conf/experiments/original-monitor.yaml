@@ -1,6 +1,6 @@
 name: original-monitor
 description: >-
-  The main study's monitor (a relative sleep, the ordinary scheduler, no warm-up) beside the corrected one, on the
+  Coppola's monitor (a relative sleep, the ordinary scheduler, no warm-up) beside the corrected one, on the
   same workload. With a busy neighbour, the first shows spikes that belong to the method and not to the container.
 task: {period: 1ms, iterations: 5000, workload: addmul, size: 100000, policy: fifo, priority: 80, cpu: 1}
 scenarios:

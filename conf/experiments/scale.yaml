@@ -1,7 +1,7 @@
 name: scale
 description: >-
   Up to 256 rootless containers on one core, each doing 20 us of work every 25.6 ms, with releases spread over the
-  period. Then the same released together, and the main study's overloaded set-up, whose times are queueing.
+  period. Then the same released together, and Coppola's overloaded set-up, whose times are queueing.
 task: {period: 25.6ms, iterations: 200, workload: addmul, size: 3333, policy: fifo, priority: 80, cpu: 1}
 scenarios:
   - {name: rootless-1, instances: [{mode: rootless, count: 1, spread: true}]}

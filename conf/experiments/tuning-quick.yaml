@@ -1,6 +1,6 @@
 name: tuning-quick
 description: >-
-  The tuning study in a few minutes: a task that shares its core with a memory load, from a stock kernel to a
+  The preset tuning in a few minutes: a task that shares its core with a memory load, from a stock kernel to a
   tuned PREEMPT_RT one, and then without one setting at a time.
 task: {period: 1ms, duration: 4s, policy: fifo, priority: 80, cpu: 1}
 scenarios:

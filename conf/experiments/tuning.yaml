@@ -1,6 +1,6 @@
 name: tuning
 description: >-
-  A study of tuning a real-time guest under KVM, with its five stages of ten minutes each. It had no load and
+  The Vienna thesis on tuning a real-time guest under KVM, with its five stages of ten minutes each. It had no load and
   never measured a setting alone, so a second series adds both, without the guest. The isolation settings need
   a second core: in QEMU, add --clock host.
 profile: full

@@ -4,11 +4,11 @@ workload: addmul
 size: 100000
 notes:
   - >-
-    The study's listing never applies SCHED_FIFO, so its figures are probably those of Linux's ordinary
+    Coppola's listing never applies SCHED_FIFO, so its figures are probably those of Linux's ordinary
     scheduler, where a job's time includes the turns of other containers. It ran an EVL kernel, and slept
     for 1 ms after each job instead of keeping a period.
   - >-
-    The study's rows are from C. Coppola, A Systematic Evaluation of MPSoC-enabled Real-Time Containers
+    Coppola's rows are from C. Coppola, A Systematic Evaluation of MPSoC-enabled Real-Time Containers
     for Space Environment Applications (Naples Federico II with DLR, 2025). A list gives each container.
 platforms:
   - name: study, emulated, host clock

@@ -83,6 +83,7 @@ class Verdict:
     """Everything that the gate has to say. `label` must stand beside its figures.
 
     A strict gate has no `warnings`, since each is among its failed `checks`.
+    Each check has a `scenario`, `title`, `outcome` and `finding.text`. `str` gives the command's text.
     """
 
     label: str
@@ -94,10 +95,12 @@ class Verdict:
 
     @property
     def outcome(self) -> Outcome:
+        """The worst of its checks'."""
         return max(check.outcome for check in self.checks)
 
     @property
     def passed(self) -> bool:
+        """This is also its truth value."""
         return self.outcome == Outcome.PASSED
 
     def __bool__(self) -> bool:

@@ -1,6 +1,7 @@
 """What is plotted of a sweep's cells: their measures across its axes, and each one's series step by step."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from statistics import fmean
@@ -47,6 +48,8 @@ MINIMUM_CAPTION = "The least of each step over the repetitions, which leaves the
 
 
 def draw_time(statistic: str, view: View, metric: Metric) -> Iterator[Chart]:
+    """That statistic of each cell. With repetitions, a mean has its 95% confidence interval."""
+
     def interval(group: Group) -> list[float] | None:
         if statistic != "mean" or len(group.pool.records) < 2:
             return None
@@ -66,10 +69,11 @@ def draw_time(statistic: str, view: View, metric: Metric) -> Iterator[Chart]:
 
 
 def draw_steps(view: View) -> Iterator[Chart]:
+    """The share of releases that were executed, for aggressors and for instances."""
+
     def share(role: int, group: Group) -> float | None:
-        processes = [each for roles in view.once(_progress, group) for each in roles[role]]
-        releases = sum(each.releases for each in processes)
-        return 100 * sum(each.jobs for each in processes) / releases if releases else None
+        total = view.once(_totals, group)[role]
+        return 100 * total["jobs"] / total["releases"] if total["releases"] else None
 
     unit = "Releases that were executed (%)"
     return sweeps.draw(
@@ -80,12 +84,12 @@ def draw_steps(view: View) -> Iterator[Chart]:
 
 
 def draw_migrations(view: View) -> Iterator[Chart]:
+    """Jobs of an unpinned task that ended on another CPU than the one before."""
+
     def measure(who: str, roles: int, applies: Callable[[Sequence[Group]], bool]) -> Measure:
         def value(group: Group) -> float | None:
-            moves = [
-                each.moves for one in view.once(_progress, group) for role in one[:roles] for each in role
-            ]
-            return fmean(moves) if moves else None
+            total = sum(view.once(_totals, group)[:roles], Counter[str]())
+            return total["moves"] / total["processes"] if total["processes"] else None
 
         unit = "Mean for one process in one run"
         return Measure(f"Migrations of {who}", unit, value, who, lambda _: [_MOVES], applies, from_zero=True)
@@ -98,11 +102,12 @@ def draw_migrations(view: View) -> Iterator[Chart]:
 
 
 def draw_migration_scatter(view: View) -> Iterator[Chart]:
+    """Every process's migrations in every repetition, one cell at a time."""
     for group in view.once(sweeps.outermost, view):
         records = group.pool.records
         if not (group.pool.parameters and len(records) > 1 and _unpinned([group], "instances", "aggressors")):
             continue
-        found = view.once(_progress, group)
+        found = _progress(group)
         marks = []
         for role, name, colour in ((1, "aggressors", ORANGE), (0, "instances", BLUE)):
             points = {(place, each.moves) for place, roles in enumerate(found) for each in roles[role]}
@@ -119,6 +124,8 @@ def draw_migration_scatter(view: View) -> Iterator[Chart]:
 
 
 def draw_counters(view: View) -> Iterator[Chart]:
+    """Each counter's mean for one job."""
+
     def value(name: str, group: Group) -> float | None:
         means = [each.get(name) for each in counters(group)]
         return None if None in means else fmean(each or 0 for each in means)
@@ -131,6 +138,8 @@ def draw_counters(view: View) -> Iterator[Chart]:
 
 
 def draw_makespan(view: View) -> Iterator[Chart]:
+    """From the first start to the last end, of instances that are released together."""
+
     def value(group: Group) -> float | None:
         found = view.once(_together, group)
         return None if found is None else us(found[0])
@@ -140,6 +149,8 @@ def draw_makespan(view: View) -> Iterator[Chart]:
 
 
 def draw_overlap(view: View) -> Iterator[Chart]:
+    """The share of the makespan in which all were under way. It is zero if they ran one after another."""
+
     def value(group: Group) -> float | None:
         found = view.once(_together, group)
         return 100 * found[1] / found[0] if found and found[0] else None
@@ -151,6 +162,8 @@ def draw_overlap(view: View) -> Iterator[Chart]:
 
 
 def draw_footprint(view: View) -> Iterator[Chart]:
+    """The memory, executables and image of several instances. Most need the key `files`."""
+
     def measure(what: str, total_kib: Callable[[list[dict[str, Any]]], float | None]) -> Measure:
         def value(group: Group) -> float | None:
             totals = []
@@ -201,6 +214,16 @@ def _progress(group: Group) -> list[tuple[list[steps.Progress], list[steps.Progr
         return []
 
 
+def _totals(group: Group) -> list[Counter[str]]:
+    """Of the instances, and of the aggressors. A sweep's million processes are too many to keep."""
+    totals = [Counter[str](), Counter[str]()]
+    for roles in _progress(group):
+        for total, processes in zip(totals, roles, strict=True):
+            for each in processes:
+                total.update(vars(each), processes=1)
+    return totals
+
+
 def _together(group: Group) -> tuple[float, float] | None:
     """The mean makespan and the mean overlap."""
     try:
@@ -214,16 +237,20 @@ def _together(group: Group) -> tuple[float, float] | None:
 
 
 def draw_drift(view: View) -> Iterator[Chart]:
+    """A job's start, less the first job's and a period for each job since."""
     return _step_charts(view, "Wake-up drift", "Drift (µs)", _drift)
 
 
 def draw_period_error(view: View) -> Iterator[Chart]:
+    """The time from one job's start to the next one's, less the period."""
     return _step_charts(
         view, "Period error", "Period error (µs)", lambda each: np.diff(_drift(each)), first=1
     )
 
 
 def draw_preemption(view: View) -> Iterator[Chart]:
+    """Execution time less the counter `cpu_ns`."""
+
     def waited(group: Group) -> Values | None:
         return np.subtract(*_columns(group, "exec_ns", "cpu_ns")) if "cpu_ns" in asked(group) else None
 
@@ -231,6 +258,7 @@ def draw_preemption(view: View) -> Iterator[Chart]:
 
 
 def draw_step_counters(view: View) -> Iterator[Chart]:
+    """Each counter, step by step."""
     for name in dict.fromkeys(name for group in _chosen(view) for name in asked(group)):
 
         def counts(group: Group, name: str = name) -> Values | None:
@@ -240,6 +268,8 @@ def draw_step_counters(view: View) -> Iterator[Chart]:
 
 
 def draw_minimum(view: View) -> Iterator[Chart]:
+    """Each step's least execution time over all repetitions."""
+
     def least(group: Group) -> Values | None:
         if len(group.pool.records) < 2:
             return None

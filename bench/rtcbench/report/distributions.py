@@ -62,6 +62,7 @@ _BARS = ((95, -0.18, BLUE), (99, 0.18, ORANGE))
 
 
 def draw_histogram(view: View, metric: Metric) -> Iterator[Chart]:
+    """The share of samples in each bin, on a logarithmic scale."""
     binned = [each for each in view.samples(metric) if first_known(each.whole) < len(each.whole.values_ns)]
     for choice, samples in overlays(binned):
         low = min(int(each.whole.values_ns[first_known(each.whole)]) for each in samples)
@@ -104,6 +105,7 @@ def _outline(sample: Sample, shared_edges_ns: NDArray[np.floating]) -> Line:
 
 
 def draw_box(view: View, metric: Metric) -> Iterator[Chart]:
+    """Quartiles, whiskers to the minimum and p99, and marks for the mean, p99.9 and the maximum."""
     for choice, samples in overlays(view.samples(metric)):
         wholes = [sample.whole for sample in samples]
         boxes = [_box(place, sample) for place, sample in enumerate(samples)]
@@ -157,6 +159,7 @@ def _points(name: str, values_ns: Sequence[float | None], colour: str, symbol: S
 
 
 def draw_ccdf(view: View, metric: Metric) -> Iterator[Chart]:
+    """The share of samples at or above each value, overflows included."""
     for choice, samples in overlays([each for each in view.samples(metric) if each.whole.has_percentiles]):
         lines = [line for sample in samples for line in _curve(sample, view.points)]
         yield Chart(
@@ -216,6 +219,7 @@ class Peaks:
 
 
 def draw_timeseries(view: View, metric: Metric) -> Iterator[Chart]:
+    """The highest and the lowest sample in each of up to 600 stretches of the run."""
     ordered = [
         group.sample(metric)
         for group in view.once(sweeps.outermost, view)
@@ -274,6 +278,7 @@ def _extremes(sample: Sample, points: int) -> list[Line]:
 
 
 def draw_tails(view: View, metric: Metric) -> Iterator[Chart]:
+    """p95 and p99 over the median."""
     for choice, samples in lots([each for each in view.samples(metric) if tail_ratio(each.whole, 95)]):
         bars, unknown = [], []
         for percent, shift, colour in _BARS:

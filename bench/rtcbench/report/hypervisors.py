@@ -174,6 +174,7 @@ def _outside(granted: Granted) -> str:
 
 
 def draw_trade(view: View, metric: Metric) -> Iterator[Chart]:
+    """Latency against each stressor's throughput."""
     for source, contenders in contests(view):
         for stressor, statistic in product(stressors(contenders), _STATISTICS):
             # Scenarios that do equally well would hide one another if they had one symbol.
@@ -194,6 +195,7 @@ def draw_trade(view: View, metric: Metric) -> Iterator[Chart]:
 
 
 def draw_cost(cost: Cost, view: View) -> Iterator[Chart]:
+    """That cost of each scenario, in a run with guests."""
     for source, contenders in contests(view):
         bars = [
             Bars("", [place], [value], 0.6, each.colour, [f"{each.name}: {value:,.2f}"])
@@ -206,6 +208,7 @@ def draw_cost(cost: Cost, view: View) -> Iterator[Chart]:
 
 
 def draw_exits(view: View) -> Iterator[Chart]:
+    """A KVM guest's exits for each job."""
     for source, contenders in contests(view):
         if counted := [each for each in contenders if each.exits_per_job()]:
             yield Chart(

@@ -94,6 +94,7 @@ def fairness_tables(view: View) -> Iterator[Table]:
 
 
 def draw_heatmap(view: View, metric: Metric) -> Iterator[Chart]:
+    """Six statistics of each instance or scenario, shaded from half to double their median."""
     title, samples = f"{METRIC_NAMES[metric]} (µs), heat map", view.samples(metric)
     for sample in sorted(samples, key=lambda each: -each.group.size):
         if sample.group.size > 1:
@@ -133,6 +134,7 @@ def _shades(values: list[float | None]) -> list[float | None]:
 
 
 def draw_lorenz(view: View, metric: Metric) -> Iterator[Chart]:
+    """The Lorenz curve of the instances' means."""
     for choice, samples in overlays([each for each in view.samples(metric) if each.fairness]):
         lines = [Line("all equal", [0, 1], [0, 1], GREY, "dot", thin=True)]
         for sample in samples:
@@ -153,6 +155,7 @@ def draw_lorenz(view: View, metric: Metric) -> Iterator[Chart]:
 
 
 def draw_boxes(view: View, metric: Metric) -> Iterator[Chart]:
+    """The means of four or more instances, as a box."""
     if not _with_means(view, metric, _FEWEST_MEANS):
         return
     for choice, samples in overlays(_with_means(view, metric, 2)):
@@ -170,6 +173,7 @@ def draw_boxes(view: View, metric: Metric) -> Iterator[Chart]:
 
 
 def draw_histograms(view: View, metric: Metric) -> Iterator[Chart]:
+    """The means of four or more instances, as a histogram."""
     for sample in sorted(_with_means(view, metric, _FEWEST_MEANS), key=lambda each: -each.group.size):
         means_us = np.round(sample.across_instances("mean")) / 1000
         counts, edges = np.histogram(means_us, bins=round(2 * len(means_us) ** 0.5))
@@ -190,6 +194,7 @@ def _with_means(view: View, metric: Metric, fewest: int) -> list[Sample]:
 
 
 def draw_trend(view: View, metric: Metric) -> Iterator[Chart]:
+    """The mean, percentiles and maximum of all instances together, across N."""
     overlaid: dict[str, list[list[Group]]] = {}
     for family in view.families.values():
         overlaid.setdefault(family[0].family or "", []).append(family)
@@ -218,6 +223,7 @@ def _trend_line(family: list[Group], metric: Metric, statistic: str) -> Line:
 
 
 def draw_across(statistic: str, view: View, metric: Metric) -> Iterator[Chart]:
+    """That statistic of every instance, as a box for each N."""
     for name, family in view.families.items():
         samples = [group.sample(metric) for group in family]
         boxes = [box for place, each in enumerate(samples) if (box := instance_box(place, each, statistic))]
@@ -239,6 +245,7 @@ def recorded(field: str, pool: Pool) -> float | None:
 
 
 def draw_startup(view: View) -> Iterator[Chart]:
+    """The time to start, across N."""
     for field, clock in (("startup_host_s", "host time"), ("startup_s", "the target's clock")):
         for chart in _across_n(view, "Start-up across N", f"Seconds ({clock})", partial(recorded, field)):
             values = (value for line in chart.marks if isinstance(line, Line) for value in line.y)
@@ -246,12 +253,14 @@ def draw_startup(view: View) -> Iterator[Chart]:
 
 
 def draw_memory(view: View) -> Iterator[Chart]:
+    """The memory of each instance, across N."""
     return _across_n(
         view, "Memory across N", "KiB per instance", partial(recorded, "memory_per_instance_kib")
     )
 
 
 def draw_missed(view: View) -> Iterator[Chart]:
+    """Missed deadlines, across N."""
     if any(group.pool.missed for family in view.families.values() for group in family):
         yield from _across_n(view, "Missed deadlines across N", "Missed deadlines", lambda pool: pool.missed)
 

@@ -1,4 +1,7 @@
-"""The plots. Each is a function that yields the charts that the data allows, and a line in PLOTS."""
+"""The plots. Each is a function that yields the charts that the data allows, and a line in PLOTS.
+
+The function's docstring says what it shows, for docs/catalogue.md.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

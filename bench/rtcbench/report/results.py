@@ -162,6 +162,7 @@ def _cost_cell(cost: Cost) -> str:
 
 
 def draw_overhead(view: View, metric: Metric) -> Iterator[Chart]:
+    """Ratios to bare of p50, p99 and the mean, with 95% confidence intervals."""
     shown = _compared(metric)
     compared = [
         (source, each)

@@ -23,7 +23,7 @@ FOLDER = CONF / "published"
 _BARE = {"bare": 1}
 _HEADS = ("Scenario", "Measured by", "Median", "Mean", "SD", "p99", "Observed max", "Mean over bare")
 VIRTUAL = (
-    "The virtual clock counts instructions, so this run's milliseconds are not comparable with the study's. "
+    "The virtual clock counts instructions, so this run's milliseconds are not comparable with the paper's. "
     "Compare only the ratios to bare, and the growth with the number of containers."
 )
 

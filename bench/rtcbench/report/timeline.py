@@ -18,6 +18,7 @@ _MOST_SLICES = 400
 
 
 def draw(view: View) -> Iterator[Chart]:
+    """The five worst traced jobs, from release to end."""
     for source in view.sources:
         for found in traced(source):
             for spike in [each for each in found.spikes if each.timeline][:_MOST_CHARTS]:

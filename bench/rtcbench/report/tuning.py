@@ -156,6 +156,7 @@ def _seconds(source: Source, cell: Cell) -> Row:
 
 
 def draw_maxima(view: View, metric: Metric) -> Iterator[Chart]:
+    """Each second's maximum, for all stages and for each alone."""
     for source, choice, lines in _overlays(view, metric, _maxima):
         thinned = any(len(line.x) and (line.x[-1] or 0) >= _MOST_POINTS for line in lines)
         yield Chart(
@@ -170,6 +171,7 @@ def draw_maxima(view: View, metric: Metric) -> Iterator[Chart]:
 
 
 def draw_distributions(view: View, metric: Metric) -> Iterator[Chart]:
+    """Each stage's distribution, on logarithmic axes."""
     for source, choice, lines in _overlays(view, metric, _distributions):
         early = any((pool.distribution(metric).min_ns or 0) <= 0 for pool in source.pools if pool.valid)
         yield Chart(

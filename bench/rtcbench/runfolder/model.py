@@ -129,7 +129,8 @@ class Environment(Record):
     emulated: Annotated[bool, Mark.MACHINE]
     board: Annotated[str | None, Mark.IDENTITY, Mark.MACHINE] = None
     kernel: Annotated[str | None, Mark.IDENTITY, Mark.BOOT] = None
-    kernel_config: Annotated[str | None, Mark.BOOT] = None  # a key of the run's `kernel_configs`
+    kernel_config: Annotated[str | None, Mark.BOOT] = None
+    """A key of the run's `kernel_configs`."""
     cmdline: Annotated[str | None, Mark.IDENTITY, Mark.BOOT] = None
     backend: str | None = None
     profile: Annotated[str | None, Mark.IDENTITY, Mark.MACHINE] = None
@@ -138,7 +139,9 @@ class Environment(Record):
     crun: Annotated[str | None, Mark.IDENTITY] = None
     image_digest: Annotated[str | None, Mark.IDENTITY] = None
     packages: dict[str, str] = {}
+    """Every package of the image, with its version."""
     tuning: Annotated[dict[str, str], Mark.BOOT] = {}
+    """The target's settings as they were found. One that it lacks reads `unavailable`."""
 
     @property
     def label(self) -> str:
@@ -162,16 +165,21 @@ class RunRecord(Record):
 
     format: int = FORMAT
     rtcbench: str
+    """The version that wrote it."""
     name: str
     started: str
+    """The time in UTC."""
     about: About = About()
     experiment: dict[str, Any]
     environment: Environment
     scenarios: list[ScenarioRecord]
+    """One for each scenario, cell and repetition, those not yet run included."""
     pruned: list[PrunedCell] = []
     shard: Shard | None = None
     failure: str | None = None
-    kernel_configs: dict[str, str] = {}  # each one's options that are set, a line each
+    """Why the last boot ended early."""
+    kernel_configs: dict[str, str] = {}
+    """The options that are set in each kernel, a line each."""
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:

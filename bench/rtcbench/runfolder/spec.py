@@ -1,4 +1,4 @@
-"""What was asked for, with every default filled in. docs/run-folder.md describes each field.
+"""What was asked for, with every default filled in. docs/records.md is written from these classes.
 
 A key of an experiment is recorded under its own name, with `_ns` after it if it is a duration.
 """
@@ -49,7 +49,8 @@ class TaskRecord(Spec):
     backend: str = "posix"
     sleep: str = "absolute"
     lock_memory: bool = True
-    measured_by: str | None = None  # of a user's program: kernel, header, both, survey or none
+    measured_by: str | None = None
+    """Of a user's program: kernel, header, both, survey or none."""
     counters: list[str] = []
     edge: EdgeRecord | None = None
     windows: list[WindowRecord] = []
@@ -91,6 +92,7 @@ class ProgramRecord(Spec):
     runtime: Annotated[str | None, Mark.CONFINEMENT] = None
     units: Annotated[dict[str, str], Mark.CONFINEMENT, Mark.SYSTEM] = {}
     changes: Annotated[list[str], Mark.LABEL] = []
+    """How the unit that ran differs from the user's."""
     handover: bool = False
 
 
@@ -254,14 +256,18 @@ class ScenarioSpec(Spec):
     name: Annotated[str, Mark.LABEL]
     cell: Annotated[str | None, Mark.LABEL] = None
     parameters: dict[str, Any] = {}
+    """The values that the sweep gave this cell."""
     repetition: Annotated[int, Mark.LABEL] = 1
     position: Annotated[int, Mark.LABEL] = 0
+    """Its place in the whole experiment."""
     turn: Annotated[int, Mark.LABEL] = 0
+    """Its place in the running order."""
     boot: Annotated[Boot, Mark.SYSTEM] = USUAL_BOOT
     vm: Annotated[VmRecord | None, Mark.CONFINEMENT] = None
     tuning_request: Annotated[TuningRequest | None, Mark.SYSTEM] = None
     instances: Sequence[InstanceSpec]
-    services: list[InstanceSpec] = []  # programs that have no measured thread
+    services: list[InstanceSpec] = []
+    """The programs that ran with no measured thread."""
     aggressors: Sequence[AggressorSpec] = []
     loads: Sequence[LoadSpec] = []
     events: Sequence[EventSpec] = []

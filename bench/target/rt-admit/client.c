@@ -37,7 +37,7 @@ static const char usage[] =
 	"  --lossy-output   writing to a log that is blocked fails, and does not wait\n"
 	"  --cpu N          default: the reserved CPU with the most left\n"
 	"  --list           show the CPUs, allowances and reservations\n"
-	"  --socket PATH    default: " SOCKET_PATH "\n"
+	"  --socket PATH    default: /run/rt-admit/socket\n"
 	"  --help, --version\n"
 	"\n"
 	"Exit status: PROGRAM's own; 2 bad usage; 69 no service; 75 refused; 126 or 127 cannot run it.\n";

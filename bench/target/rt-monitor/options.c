@@ -26,7 +26,7 @@ static const char help[] =
 	"Release a job periodically. Measure its wake-up latency, execution time and lost deadlines.\n"
 	"A duration D needs a unit: ns, us, ms, s, min or h, as in 25.6ms.\n"
 	"\n"
-	"  --period D        time between releases (1ms)\n"
+	"  --period D        time between releases, at least 1us (1ms)\n"
 	"  --deadline D      time from a release to its deadline (the period)\n"
 	"  --queue           run a late job's next releases after it, while their deadlines allow\n"
 	"  --offset D        time from the start to the first measured release (0ns)\n"

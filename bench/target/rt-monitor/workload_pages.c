@@ -15,6 +15,6 @@ static uint32_t run(int64_t size, const struct backend *backend)
 }
 
 const struct workload workload_pages = {
-	.help = "take SIZE pages from the kernel and give them back, which needs its locks",
+	.help = "take --size pages from the kernel and give them back, which needs its locks",
 	.run = run,
 };

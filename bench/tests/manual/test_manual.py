@@ -46,13 +46,15 @@ def test_the_readme_leads_to_every_page_through_the_index():
 
 def test_the_reference_is_as_the_source_says(tmp_path):
     subprocess.run([sys.executable, CHECKOUT / "scripts/reference.py", tmp_path], check=True)
-    for name in ("commands.md", "keys.md"):
-        assert (CHECKOUT / "docs" / name).read_text() == (tmp_path / name).read_text(), "run `make docs`"
+    assert (tmp_path / "keys.md").exists()
+    for page in tmp_path.iterdir():
+        assert (CHECKOUT / "docs" / page.name).read_text() == page.read_text(), "run `make docs`"
+    assert " |  |\n" not in (tmp_path / "catalogue.md").read_text(), "something lacks its description"
 
 
 def test_the_site_builds_with_its_search(tmp_path):
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=CHECKOUT, check=True)
-    assert "keep-groups" in (tmp_path / "search/search_index.json").read_text()
+    assert "rtprio" in (tmp_path / "search/search_index.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_help_and_the_manual_list_every_option(monitor):
         re.findall(r'{ "([a-z-]+)", \w+_argument', (BENCH / "target/rt-monitor/options.c").read_text())
     )
     assert len(options) > 20
-    for text in monitor.run("--help").stdout, (BENCH.parent / "docs/rt-monitor.md").read_text():
+    for text in monitor.run("--help").stdout, (BENCH.parent / "docs/programs.md").read_text():
         assert options <= set(re.findall(r"--([a-z-]+)", text))
 
 

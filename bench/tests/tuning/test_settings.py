@@ -239,5 +239,5 @@ def test_at_boot_the_settings_stay_and_a_missing_one_fails_the_service(root, cap
 
 
 def test_the_manual_lists_every_setting():
-    manual = (CHECKOUT / "docs/tuning.md").read_text()
+    manual = (CHECKOUT / "docs/catalogue.md").read_text()
     assert [name for name in SETTINGS if f"`{name}" not in manual] == []

@@ -1,4 +1,4 @@
-"""Every named setting. docs/tuning.md says what each is for."""
+"""Every named setting. docs/catalogue.md is written from this table."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -34,6 +34,7 @@ class Setting(NamedTuple):
     own start sets and checks.
     """
 
+    about: str
     changes: Changes | None = None
     arguments: tuple[str, ...] = ()
     value: Value | None = None
@@ -101,53 +102,120 @@ def _hugepages(machine: Machine, count: str) -> Iterator[Change]:
 
 
 SETTINGS = {
-    PREEMPT_RT: Setting(),
-    "isolcpus": Setting(arguments=("isolcpus={cpus}",), isolates=True),
-    "nohz-full": Setting(arguments=("nohz_full={cpus}",), isolates=True),
-    "rcu-nocbs": Setting(arguments=("rcu_nocbs={cpus}",)),
-    "rcu-nocb-poll": Setting(arguments=("rcu_nocb_poll",)),
-    "boot-irqaffinity": Setting(arguments=("irqaffinity={other}",), isolates=True),
-    "skew-tick": Setting(arguments=("skew_tick=1",)),
-    "no-audit": Setting(arguments=("audit=0",)),
-    "no-mitigations": Setting(arguments=("mitigations=off",)),
-    "no-stack-offset": Setting(arguments=("randomize_kstack_offset=off",)),
-    "no-cpuidle": Setting(arguments=("cpuidle.off=1",)),
-    "threaded-irqs": Setting(arguments=("threadirqs",)),
-    "irq-affinity": Setting(_interrupts, isolates=True),
-    "workqueue-affinity": Setting(_workqueues, isolates=True),
-    "thread-affinity": Setting(partial(_threads, kernel=True), isolates=True),
-    "service-affinity": Setting(partial(_threads, kernel=False), isolates=True),
-    "stop-services": Setting(_services, value=Value(f"{_UNIT}(,{_UNIT})*", "cron,rsyslog", NOISY_SERVICES)),
-    "no-throttling": Setting(_files("proc/sys/kernel/sched_rt_runtime_us", "-1")),
-    "no-fair-server": Setting(_files(DEBUGFS + "/sched/fair_server/cpu{cpu}/runtime", "0"), debugfs=True),
-    "hrtick": Setting(_features("HRTICK", "HRTICK_DL"), debugfs=True),
-    "no-rt-push": Setting(_features("NO_RT_PUSH_IPI"), debugfs=True),
-    "full-preemption": Setting(_files(f"{DEBUGFS}/sched/preempt", "full", knobs.Choice), debugfs=True),
-    "no-schedstats": Setting(_files("proc/sys/kernel/sched_schedstats", "0")),
-    "no-timer-migration": Setting(_files("proc/sys/kernel/timer_migration", "0")),
-    "no-watchdog": Setting(_files("proc/sys/kernel/watchdog", "off", knobs.Watchdog)),
-    "no-rcu-stall": Setting(_files("sys/module/rcupdate/parameters/rcu_cpu_stall_suppress", "1")),
-    "slow-vmstat": Setting(_files("proc/sys/vm/stat_interval", "120")),
-    "no-thp": Setting(_files("sys/kernel/mm/transparent_hugepage/enabled", "never", knobs.Choice)),
-    "hugepages": Setting(_hugepages, value=Value(r"[1-9][0-9]{0,5}", "256", "128")),
-    "governor": Setting(_files(f"{CPU}/cpufreq/policy*/scaling_governor", "performance")),
-    "idle-states": Setting(_files(CPU + "/cpu{cpu}/cpuidle/state[1-9]*/disable", "1")),
+    PREEMPT_RT: Setting("The PREEMPT_RT kernel, in a scenario that has `kernel: stock`."),
+    "isolcpus": Setting(
+        "No load balancing onto the real-time CPUs.", arguments=("isolcpus={cpus}",), isolates=True
+    ),
+    "nohz-full": Setting(
+        "No tick there for a task that runs alone.", arguments=("nohz_full={cpus}",), isolates=True
+    ),
+    "rcu-nocbs": Setting("No RCU callbacks there.", arguments=("rcu_nocbs={cpus}",)),
+    "rcu-nocb-poll": Setting("Those CPUs do not wake the callbacks' threads.", arguments=("rcu_nocb_poll",)),
+    "boot-irqaffinity": Setting(
+        "Interrupts go to the first other CPU.", arguments=("irqaffinity={other}",), isolates=True
+    ),
+    "skew-tick": Setting("Each CPU ticks at a phase of its own.", arguments=("skew_tick=1",)),
+    "no-audit": Setting("No auditing of system calls.", arguments=("audit=0",)),
+    "no-mitigations": Setting("It weakens the isolation between containers.", arguments=("mitigations=off",)),
+    "no-stack-offset": Setting(
+        "The kernel's stack begins at a fixed place.", arguments=("randomize_kstack_offset=off",)
+    ),
+    "no-cpuidle": Setting("No idle states.", arguments=("cpuidle.off=1",)),
+    "threaded-irqs": Setting("Handlers run in threads, which PREEMPT_RT implies.", arguments=("threadirqs",)),
+    "irq-affinity": Setting("Interrupts keep off the real-time CPUs.", _interrupts, isolates=True),
+    "workqueue-affinity": Setting("Unbound and writeback work keep off them.", _workqueues, isolates=True),
+    "thread-affinity": Setting(
+        "The kernel's threads keep off them, unless pinned there.",
+        partial(_threads, kernel=True),
+        isolates=True,
+    ),
+    "service-affinity": Setting(
+        "All programs' threads keep off them, unless pinned there.",
+        partial(_threads, kernel=False),
+        isolates=True,
+    ),
+    "stop-services": Setting(
+        "Stop these systemd units.",
+        _services,
+        value=Value(f"{_UNIT}(,{_UNIT})*", "cron,rsyslog", NOISY_SERVICES),
+    ),
+    "no-throttling": Setting(
+        "`sched_rt_runtime_us=-1`. It ends SCHED_DEADLINE's admission test, and leaves the fair server on.",
+        _files("proc/sys/kernel/sched_rt_runtime_us", "-1"),
+    ),
+    "no-fair-server": Setting(
+        "No time is kept for ordinary tasks on the real-time CPUs, so a runaway task starves them.",
+        _files(DEBUGFS + "/sched/fair_server/cpu{cpu}/runtime", "0"),
+        debugfs=True,
+    ),
+    "hrtick": Setting(
+        "Enforce slices and SCHED_DEADLINE's budgets by a timer, not at the next tick.",
+        _features("HRTICK", "HRTICK_DL"),
+        debugfs=True,
+    ),
+    "no-rt-push": Setting(
+        "No interrupts to other CPUs to push real-time tasks.", _features("NO_RT_PUSH_IPI"), debugfs=True
+    ),
+    "full-preemption": Setting(
+        "`preempt=full`, on a kernel with `PREEMPT_DYNAMIC`.",
+        _files(f"{DEBUGFS}/sched/preempt", "full", knobs.Choice),
+        debugfs=True,
+    ),
+    "no-schedstats": Setting("`sched_schedstats=0`.", _files("proc/sys/kernel/sched_schedstats", "0")),
+    "no-timer-migration": Setting("`timer_migration=0`.", _files("proc/sys/kernel/timer_migration", "0")),
+    "no-watchdog": Setting("No lockup detectors.", _files("proc/sys/kernel/watchdog", "off", knobs.Watchdog)),
+    "no-rcu-stall": Setting(
+        "No warnings of RCU stalls.", _files("sys/module/rcupdate/parameters/rcu_cpu_stall_suppress", "1")
+    ),
+    "slow-vmstat": Setting(
+        "Fold memory statistics every 120 s, not every second.", _files("proc/sys/vm/stat_interval", "120")
+    ),
+    "no-thp": Setting(
+        "No transparent huge pages.",
+        _files("sys/kernel/mm/transparent_hugepage/enabled", "never", knobs.Choice),
+    ),
+    "hugepages": Setting(
+        "Reserve at least so many huge pages.", _hugepages, value=Value(r"[1-9][0-9]{0,5}", "256", "128")
+    ),
+    "governor": Setting(
+        "The `performance` governor.", _files(f"{CPU}/cpufreq/policy*/scaling_governor", "performance")
+    ),
+    "idle-states": Setting(
+        "Only the shallowest idle state on the real-time CPUs.",
+        _files(CPU + "/cpu{cpu}/cpuidle/state[1-9]*/disable", "1"),
+    ),
     "evl-gravity": Setting(
+        "How many ns early EVL sets its timer for an interrupt, a kernel thread and a user thread. With no "
+        "value, `latmus -t` finds them.",
         _files(GRAVITY),
         value=Value(",".join(f"(0|[1-9][0-9]{{0,8}}){context}" for context in "iku"), "100i,2000k,3000u"),
         calibration=("latmus", "-t", "-c", "{cpu}"),
     ),
-    "vcpu-fifo": Setting(vm=("priority", 80)),
-    "vm-hugepages": Setting(vm=("backing", "hugepages")),
-    "no-smt": Setting(_files(f"{CPU}/smt/control", "off"), x86=True),
-    "no-mce-poll": Setting(_files("sys/devices/system/machinecheck/*/check_interval", "0"), x86=True),
-    "lapic-timer-advance": Setting(
-        _files("sys/module/kvm/parameters/lapic_timer_advance_ns", "7500"), x86=True
+    "vcpu-fifo": Setting("In the mode kvm, the vCPU at FIFO 80. It is not exported.", vm=("priority", 80)),
+    "vm-hugepages": Setting(
+        "In the mode kvm, a guest in huge pages. It is not exported.", vm=("backing", "hugepages")
     ),
-    "x86-idle-poll": Setting(arguments=("idle=poll",), x86=True),
-    "x86-tsc": Setting(arguments=("clocksource=tsc", "tsc=reliable"), x86=True),
-    "x86-no-pstate": Setting(arguments=("intel_pstate=disable",), x86=True),
-    "x86-no-cstates": Setting(arguments=("intel_idle.max_cstate=0",), x86=True),
-    "x86-no-ple": Setting(arguments=("kvm_intel.ple_gap=0",), x86=True),
-    "x86-iommu": Setting(arguments=("intel_iommu=on",), x86=True),
+    "no-smt": Setting("One thread to a core.", _files(f"{CPU}/smt/control", "off"), x86=True),
+    "no-mce-poll": Setting(
+        "No polling for machine checks.",
+        _files("sys/devices/system/machinecheck/*/check_interval", "0"),
+        x86=True,
+    ),
+    "lapic-timer-advance": Setting(
+        "KVM fires a guest's timer early.",
+        _files("sys/module/kvm/parameters/lapic_timer_advance_ns", "7500"),
+        x86=True,
+    ),
+    "x86-idle-poll": Setting("An idle CPU spins.", arguments=("idle=poll",), x86=True),
+    "x86-tsc": Setting(
+        "The TSC is trusted as the clock.", arguments=("clocksource=tsc", "tsc=reliable"), x86=True
+    ),
+    "x86-no-pstate": Setting(
+        "No frequency scaling by intel_pstate.", arguments=("intel_pstate=disable",), x86=True
+    ),
+    "x86-no-cstates": Setting(
+        "No idle states by intel_idle.", arguments=("intel_idle.max_cstate=0",), x86=True
+    ),
+    "x86-no-ple": Setting("A spinning guest does not exit.", arguments=("kvm_intel.ple_gap=0",), x86=True),
+    "x86-iommu": Setting("The IOMMU is on.", arguments=("intel_iommu=on",), x86=True),
 }
