@@ -19,11 +19,11 @@ JOBS = 200
 LEFT_BEHIND = (
     "podman ps -aq; ls -d /var/tmp/rtcbench-* /var/lib/rt/jobs/* 2>/dev/null; busybox pidof rt-monitor"
 )
-# Test doubles of the build tools, which the image lacks. They hand over the image's own rt-monitor.
+# Test doubles of the build tools, which the image lacks. They hand over the image's own programs.
 BUILD_DOUBLES = {
     "cc": "echo cc, a test double",
     "meson": 'case $1 in setup) shift $(($# - 2)); mkdir "$1";; '
-    'install) install -D /usr/bin/rt-monitor "$5/usr/bin/rt-monitor";; esac',
+    'install) install -Dt "$5/usr/bin" /usr/bin/rt-*;; esac',
 }
 
 
