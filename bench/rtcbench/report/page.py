@@ -60,18 +60,13 @@ def render(view: View) -> str:
         for section in outline.SECTIONS
     ]
     data = {
-        "figures": {
-            drawn.name: [
-                {"file": name, **figure(chart, drawn.plot.half)}
-                for name, chart in plots.file_names(drawn).items()
-            ]
-            for drawn in figures
-        },
+        "figures": {drawn.name: drawn for drawn in figures},
         "markdown": markdown.render(view),
         "plotly": (library := _plotly_js() if figures else ""),
     }
+    text = json.dumps(data, default=_charts, separators=(",", ":"), allow_nan=False)
     # A large sweep repeats the same layout hundreds of times, and packs to a fraction of its size.
-    packed = zlib.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), level=4)
+    packed = zlib.compress(text.encode(), level=4)
     own = "\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS)
     template = markup.templates(_ASSETS).get_template("page.html")
     return template.render(
@@ -85,6 +80,13 @@ def render(view: View) -> str:
         script=own,
         hashes=[base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in (library, own)],
     )
+
+
+def _charts(drawn: plots.Figure) -> list[Json]:
+    """Made while they are written, so that only one figure's are held at a time."""
+    return [
+        {"file": name, **figure(chart, drawn.plot.half)} for name, chart in plots.file_names(drawn).items()
+    ]
 
 
 def _plotly_js() -> str:

@@ -56,12 +56,11 @@ def _shared(new: Any, old: Any) -> Any:
     if type(new) is not type(old):
         return new
     if isinstance(new, Record):
-        if new.model_fields_set == old.model_fields_set:
-            object.__setattr__(new, "__pydantic_fields_set__", old.model_fields_set)
-            return (
-                old if _same_parts(vars(new), vars(old)) and not (new.model_extra or old.model_extra) else new
-            )
-        return new
+        if new.model_fields_set != old.model_fields_set or new.model_extra or old.model_extra:
+            return new
+        for bookkeeping in ("__pydantic_fields_set__", "__pydantic_extra__"):
+            object.__setattr__(new, bookkeeping, getattr(old, bookkeeping))
+        return old if _same_parts(vars(new), vars(old)) else new
     return old if (_same_parts(new, old) if isinstance(new, dict | list) else new == old) else new
 
 
