@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -19,7 +20,7 @@ from rtcbench.runfolder.model import RunRecord
 from rtcbench.runfolder.store import RUN_FILE, read_run
 
 _SEAL_BYTES = 64
-_OWN = ("run", "baseline", "review", "experiment.yaml", "README.txt")
+_OWN = ("run", "baseline", "overheads", "review", "experiment.yaml", "README.txt")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Request:
     limits: Path | None = None
     tasks: Path | None = None
     inputs: Sequence[Path] = ()
+    overheads: Path | None = None
 
 
 def write(request: Request, out: Path) -> list[str]:
@@ -39,8 +41,14 @@ def write(request: Request, out: Path) -> list[str]:
         raise InputError(f"--out {out}: name a .zip file, in a folder that exists")
     if out.exists():
         raise InputError(f"--out {out}: it exists, and a pack never overwrites")
+    if request.overheads and not request.tasks:
+        raise InputError("--overheads goes with --tasks")
     files = dict(_inputs(request.inputs))
-    for name, folder in (("run", request.run), ("baseline", request.baseline)):
+    for name, folder in (
+        ("run", request.run),
+        ("baseline", request.baseline),
+        ("overheads", request.overheads),
+    ):
         files |= _recorded(name, folder) if folder else {}
     run = read_run(request.run)
     texts, remarks = _review(request, run)
@@ -103,6 +111,20 @@ def _inputs(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
         yield from ((str(each), each) for each in (path, *sorted(path.rglob("*"))))
 
 
+def _as_written(run: RunRecord) -> Any:
+    """The experiment. JSON has made text of its threads' IDs, which would be read as their names."""
+    picked = (each.program.thread for one in run.scenarios for each in one.running if each.program)
+    ids = {str(thread): thread for thread in picked if isinstance(thread, int)}
+
+    def restored(node: Any, within: str = "") -> Any:
+        if isinstance(node, dict):
+            keys = ids if within.endswith("threads") else {}
+            return {keys.get(key, key): restored(value, key) for key, value in node.items()}
+        return [restored(each, within) for each in node] if isinstance(node, list) else node
+
+    return restored(run.experiment)
+
+
 def _review(request: Request, run: RunRecord) -> tuple[dict[str, str | bytes], list[str]]:
     # Slow to import, and `verify` needs none of them.
     from rtcbench.analysis.load import load
@@ -115,7 +137,7 @@ def _review(request: Request, run: RunRecord) -> tuple[dict[str, str | bytes], l
     source = load(request.run)
     texts: dict[str, str | bytes] = {
         "review/report.html": page.render(View([source])),
-        "experiment.yaml": yaml.safe_dump(run.experiment, sort_keys=False, allow_unicode=True),
+        "experiment.yaml": yaml.safe_dump(_as_written(run), sort_keys=False, allow_unicode=True),
         "review/versions.json": json.dumps(
             {"rtcbench": run.rtcbench, **run.environment.model_dump()}, indent=1
         ),
@@ -130,7 +152,7 @@ def _review(request: Request, run: RunRecord) -> tuple[dict[str, str | bytes], l
     else:
         remarks.append("It has no verdict, since neither limits nor a baseline were given.")
     if request.tasks:
-        costs = overheads.measured(request.run)
+        costs = overheads.measured(request.overheads or request.run)
         plan = planner.plan(userfile.load(taskset.TaskSet, request.tasks), costs.costs)
         texts["review/plan.txt"] = render.text(plan, costs, None)
         remarks.append(f"The task set is {'' if plan.admitted else 'NOT '}admitted: see review/plan.txt.")

@@ -31,7 +31,7 @@ COMMANDS = {
     "image": "Write a card image for a ZCU102, for the bench or for flight, or a flight system's update.",
     "flash": "Write an image to an SD card, and read it back.",
     "header": "Print rtcbench.h, which times a program of your own, or rt-handover.h, which updates it.",
-    "pack": "Pack a static executable as the image that `file` in an experiment measures.",
+    "pack": "Pack a static executable as an image to deploy: the one that an experiment's `file` measures.",
     "schema": "Print the JSON Schema of a kind of input file, for an editor to complete keys and mark typos.",
 }
 
@@ -59,6 +59,7 @@ def _app(chosen: str | None) -> typer.Typer:
         callback=_options,
         no_args_is_help=True,
         add_completion=False,
+        rich_markup_mode=None,  # Rich shows a flag as if it took a value
         pretty_exceptions_enable=False,
     )
     for name, text in COMMANDS.items():

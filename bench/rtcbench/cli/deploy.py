@@ -46,8 +46,10 @@ def command(
 ) -> None:
     if status + rollback + bool(paths or prune) != 1 or ((status or rollback) and (dry_run or out)):
         raise InputError("give units, or else --status or --rollback")
-    if (base and not out) or (out and dry_run):
-        raise InputError("--base goes with --out, and --dry-run does not")
+    if base and not out:
+        raise InputError("--base goes with --out")
+    if out and dry_run:
+        raise InputError("--dry-run asks a target, and --out writes a file without one. Give one of the two")
     wanted = units.read_set(paths or ())
     if reasons := [*units.overloads(wanted)]:
         _end(Answer(EXIT_REJECTED, f"the set does not fit: {' '.join(reasons)}"))
@@ -55,10 +57,10 @@ def command(
     if out:
         if out.exists():
             update.digests_in(out, "--out")  # so that nothing else is overwritten
-        durable.replace(
-            out, content := update.packed(files, update.digests_in(base, "--base") if base else (), sign)
-        )
-        _end(Answer(0, f"{out}: {len(content):,} bytes"))
+        present = update.digests_in(base, "--base") if base else set()
+        durable.replace(out, content := update.packed(files, present, sign))
+        whole = f"{out}: {len(content):,} bytes, {'signed' if sign else 'not signed'}"
+        _end(Answer(0, "\n".join([*update.described(wanted, files, present), whole])))
     with _uplink(target, image, disk) as uplink:
         if status or rollback:
             answer = uplink.order("status" if status else "rollback")

@@ -18,11 +18,16 @@ def command(
     tasks: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Plan this task set with the run's overheads.")
     ] = None,
+    overheads: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN", help="With --tasks: take the overheads from this run, and add it."),
+    ] = None,
     inputs: Annotated[
         list[Path] | None,
         typer.Option("--with", metavar="PATH", help="Add what the experiment names; repeatable."),
     ] = None,
 ) -> None:
-    request = evidence.Request(folder_of(run), baseline and folder_of(baseline), limits, tasks, inputs or ())
+    baseline, overheads = (each and folder_of(each) for each in (baseline, overheads))
+    request = evidence.Request(folder_of(run), baseline, limits, tasks, inputs or (), overheads)
     for remark in evidence.write(request, out):
         print(plain(remark))

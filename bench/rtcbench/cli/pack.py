@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from rtcbench import durable
+from rtcbench.cli.options import say
 from rtcbench.errors import InputError
 from rtcbench.image import executable
 
@@ -23,3 +24,4 @@ def command(
     if out.exists() and out.samefile(file):
         raise InputError(f"--out {out} is the executable itself; choose another name")
     durable.replace(out, found.packed(name if ":" in name.rpartition("/")[2] else f"{name}:latest"))
+    say(f"{out} has the image {name}")

@@ -84,7 +84,9 @@ def _read(path: Path, members: list[str], tenant: str) -> Deployed:
     texts = unit.read(path, to_measure=False)
     text, named = texts[path.name], unit.values(texts[path.name], "Image")[-1]
     if not (source := unit.archive_of(path, named, required=False)):
-        raise InputError(f"{path}: save its image, {named}, as {path.stem}.tar beside it")
+        raise InputError(
+            f"{path}: save its image, {named}, as {path.stem}.tar beside it. See `rtcbench pack`"
+        )
     image = archive.read_image(source, "arm64")
     keys = {
         line.key.lower(): line.value for line in unit.lines(text) if line.section.lower() == SECTION.lower()

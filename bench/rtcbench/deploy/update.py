@@ -7,7 +7,7 @@ import re
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from rtcbench import tools
@@ -40,7 +40,22 @@ def files_of(units: Sequence[Deployed], prune: bool) -> Files:
 
 def outline(files: Files) -> Files:
     """Enough for a target to say what it would do."""
-    return {path: content for path, content in files.items() if "/" not in path}
+    return {path: content for path, content in files.items() if not path.startswith("images/")}
+
+
+def described(units: Sequence[Deployed], files: Files, present: Collection[str]) -> Iterator[str]:
+    """Each unit, and what goes with it to a target that has the digests `present`."""
+    sent = {
+        path: len(each) for path, each in files.items() if hashlib.sha256(each).hexdigest() not in present
+    }
+    for each in units:
+        share = f"{each.share_ppm / 10_000:g}% of CPU {each.cpu}" if each.share_ppm else "no reservation"
+        image = sum(size for path, size in sent.items() if path.startswith(f"images/{each.tag}/"))
+        if any(path.startswith(f"quadlet/{each.service}/") for path in sent):
+            goes = f"its unit, and {image:,} bytes of its image before packing"
+        else:
+            goes = "nothing: it is THE SAME as in the base"
+        yield f"{each.name}: as {each.tenant}, with {share}, Update={each.way}. The file has {goes}"
 
 
 def packed(files: Files, present: Collection[str] = (), key: Path | None = None) -> bytes:

@@ -35,6 +35,7 @@ _WORDS: dict[Result, str] = {
     "skipped": "not compared",
 }
 _MOST_CHANGES = 30
+_MOST_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,9 @@ def worst(findings: Sequence[tuple[str, Finding]]) -> Finding:
     name, finding = max(findings, key=lambda each: (each[1].outcome, each[1].weight))
     if len(findings) == 1:
         return finding
-    alike = sum(other.outcome == finding.outcome for _, other in findings) - 1
-    others = f" (and {alike} more)" if alike and finding.outcome > Outcome.PASSED else ""
+    alike = [each for each, other in findings if other.outcome == finding.outcome and each != name]
+    also = ", ".join(alike) if len(alike) <= _MOST_NAMED else f"{len(alike)} more"
+    others = f" (and {also})" if alike and finding.outcome > Outcome.PASSED else ""
     return replace(finding, text=f"{name}{others}: {finding.text}")
 
 
@@ -157,7 +159,9 @@ def text(verdict: Verdict, subject: str = "", everything: bool = False) -> str:
 
 def _scenario_lines(table: Table, everything: bool) -> Iterator[str]:
     results = {row.result for row in table.rows}
-    yield from paragraph(f"{table.title}: {next(word for key, word in _WORDS.items() if key in results)}")
+    word = next(word for key, word in _WORDS.items() if key in results)
+    only_valid = results == {"passed"} and not any(row.cells[1] for row in table.rows)
+    yield from paragraph(f"{table.title}: {'valid, and not checked' if only_valid else word}")
     skipped: dict[str, list[str]] = {}
     for row in table.rows:
         if row.result == "skipped":

@@ -85,7 +85,7 @@ def judge(
     if all(check.kind == "validity" and check.outcome == Outcome.PASSED for check in checks):
         cause = "every tolerance is off" if baselines else "there is no --baseline"
         raise InputError(f"nothing to check: no limit is set, and {cause}")
-    warnings = [*_warnings(run, baseline, excused)]
+    warnings = [*_warnings(run, baseline, excused), *_unchecked(checks)]
     warnings += [each for pair in pairs for each in higher_maxima(pair, run.clock == "virtual")]
     return Verdict(
         runs[0].label,
@@ -109,6 +109,15 @@ def _warnings(run: Side, baseline: Side, excused: set[str]) -> Iterator[Check]:
     for name, scenario in run.scenarios.items():
         texts = (text for each in scenario.given if each.record for text in each.record.warnings)
         yield from (warning(name, "measurement", text) for text in dict.fromkeys(texts))
+
+
+def _unchecked(checks: Sequence[Check]) -> Iterator[Check]:
+    """A scenario that is added to an experiment must not pass for ever unseen."""
+    judged = {each.scenario for each in checks if each.kind != "validity" or each.outcome > Outcome.PASSED}
+    for name in (each.scenario for each in checks if each.scenario not in judged):
+        yield Check(
+            name, "warning", "not checked", Finding(Outcome.FAILED, "no limit or baseline applies to it")
+        )
 
 
 def _warning_text(check: Check) -> str:
@@ -199,13 +208,8 @@ def _method(run: Side, baseline: Side, limits: LimitsFile) -> str:
 
 
 def _notes(run: Side, baseline: Side, checks: Sequence[Check]) -> Iterator[str]:
-    checked = {
-        check.scenario for check in checks if check.kind != "validity" or check.outcome > Outcome.PASSED
-    }
     if baseline.sources and (new := [name for name in run.scenarios if name not in baseline.scenarios]):
         yield f"Not in the baseline, so not compared: {', '.join(new)}."
-    elif free := [name for name in run.scenarios if name not in checked]:
-        yield f"No limit applies to: {', '.join(free)}."
     if better := {check.scenario: None for check in checks if check.finding.improved}:
         yield f"Better than the baseline in {', '.join(better)}. Record a new one to keep the gain."
     for word, side in (("baseline", baseline), ("run", run)):

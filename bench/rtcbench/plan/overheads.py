@@ -37,9 +37,10 @@ def measured(folder: Path) -> Overheads:
     wakeups = [series for series in usable if series.metric == "wakeup"]
     if not wakeups:
         raise InputError(
-            f"{folder} has no untraced real-time task that was alone on its core, and any other task's "
-            "wake-up includes tracing or waiting for its neighbours. Use a run with an untraced scenario of "
-            "one FIFO or DEADLINE instance."
+            f"{folder} has no untraced real-time task of rt-monitor's that was alone on its core. Any other "
+            "wake-up includes tracing, waiting for neighbours, or a program's own way to sleep. "
+            "Give --overheads a run with an untraced scenario of one FIFO or DEADLINE instance, such as "
+            "the preset containers."
         )
     worst = max(wakeups, key=_longest_ns)
     name, wakeup_ns = _name(worst), _longest_ns(worst)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rtcbench.analysis import notation
 from rtcbench.analysis.comparison import CONFIG, MAXIMUM, Comparison, Figure, Pair, Part, compare
-from rtcbench.analysis.series import METRIC_NAMES
+from rtcbench.analysis.series import METRIC_NAMES, Metric
 from rtcbench.present import Row, Table
 from rtcbench.present.markup import for_markdown, markdown
 from rtcbench.present.text import blocks, lines, paragraph
@@ -15,16 +15,20 @@ from rtcbench.report.view import View
 _NOTE = "A ratio is B over A, with its 95% confidence interval. A maximum is one sample, and has none."
 _MOST_FUNCTIONS = 10
 _MOST_OPTIONS = 100
+_NOTABLE = 0.01
 _WORDS = {"p50": "at the median", "mean": "on average", "p99": "at p99"}
 
 
 def verdict(pair: Pair) -> str:
-    """By its first metric. A difference counts only if its interval leaves out 1."""
-    first = [each for each in pair.figures if each.metric == pair.figures[0].metric]
-    known = {each.statistic: each for each in first}
-    said = [_judged(known[name]) for name in ("p50" if "p50" in known else "mean", "p99") if name in known]
-    metric = METRIC_NAMES[first[0].metric].lower()
-    return f"{pair.name}: B's {metric} is {', and '.join(said or [_judged(first[0])])}."
+    """By its first metric, and any other that moved. A difference counts if its interval leaves out 1."""
+    sentences: list[str] = []
+    for metric in dict.fromkeys(each.metric for each in pair.figures):
+        known = {each.statistic: each for each in pair.figures if each.metric == metric}
+        chosen = [known[name] for name in ("p50" if "p50" in known else "mean", "p99") if name in known]
+        if not sentences or any(each.ratio and abs(each.ratio.value - 1) >= _NOTABLE for each in chosen):
+            said = ", and ".join(map(_judged, chosen or [*known.values()][:1]))
+            sentences.append(f"B's {METRIC_NAMES[metric].lower()} is {said}.")
+    return f"{pair.name}: {' '.join(sentences)}"
 
 
 def _judged(figure: Figure) -> str:
@@ -165,12 +169,18 @@ def tables(view: View) -> Iterator[Table]:
         return
     notes = [*found.warnings, *[_sameness(found)] * (not found.differences)]
     for metric in view.metrics:
-        pairs = (replace(p, figures=[x for x in p.figures if x.metric == metric]) for p in found.pairs)
+        pairs = (_under(metric, pair) for pair in found.pairs)
         if rows := [Row([verdict(pair)]) for pair in pairs if pair.figures]:
             yield Table("Which is faster", _label(found), ["Verdict"], rows, notes, metric=metric, prose=True)
     if found.differences:
         yield _differences(found)
     yield from sheets(found)
+
+
+def _under(metric: Metric, pair: Pair) -> Pair:
+    """The page opens on the first metric, so that has the whole verdict."""
+    own = [each for each in pair.figures if each.metric == metric]
+    return pair if own[:1] == pair.figures[:1] else replace(pair, figures=own)
 
 
 def _of_two(view: View) -> Comparison:

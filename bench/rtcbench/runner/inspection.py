@@ -222,11 +222,13 @@ def _doubts(found: list[Thread], periodic: list[Thread], one_core: bool) -> Iter
     for each in (each for each in found if each not in periodic):
         if len(each.seen["gaps_ns"]) >= _LEAST_GAPS:
             cause = "its releases are irregular, or it sleeps within its jobs"
-        elif each.seen["ran_ns"] or not each.seen["busy_ns"]:
+        elif not (each.seen["ran_ns"] or each.seen["busy_ns"]):
+            cause = "it never woke, like a main thread that waits. If it is only slow, raise --duration"
+        elif each.seen["ran_ns"]:
             cause = f"it woke {len(each.seen['ran_ns'])} times. If it is slow, raise --duration"
         else:
             cause = "it ran but never slept. Measure it through rtcbench.h"
-        yield f"Thread {each.label} has no period that could be told, and is left out: {cause}."
+        yield f"Thread {each.label} shows no period, and is left out: {cause}."
     if not periodic:
         return
     if ordinary := [t.label for t in periodic if not traits.policy(t.seen["granted"]["policy"]).real_time]:
@@ -236,6 +238,6 @@ def _doubts(found: list[Thread], periodic: list[Thread], one_core: bool) -> Iter
     if len(set(map(_reserved, periodic))) > 1:
         yield f"`plan` takes one policy, so the task set has its SCHED_DEADLINE threads at FIFO {_ABOVE_ALL}."
     if one_core:
-        yield "The CPUs that it would choose cannot be told, since only one was online. Try --clock host."
+        yield "Only one CPU was online. To see which ones the program would choose, try --clock host."
     yield "Deadlines, blocking and data that is passed without a wake-up cannot be seen. Add them yourself."
     yield "A budget is the longest that a job ran here, with tracing on. It is not a bound."

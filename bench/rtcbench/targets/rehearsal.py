@@ -115,5 +115,5 @@ class Rehearsal:
         for key in self._keys:
             (delivery.inbox / key.name).symlink_to(key)
         (delivery.inbox / "start").write_text(_OPENING + _SSHD * bool(self._keys) + script)
-        self._announce("booting the emulated board")
+        self._announce("booting the emulated board, which takes a minute or two")
         return delivery

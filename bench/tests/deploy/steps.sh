@@ -46,6 +46,7 @@ refused big
 rt-tenant remove greedy
 
 refused less
+refused misspelt
 refused bad
 cp allowed_signers /etc/rtcontainers/
 refused unsigned v1

@@ -49,6 +49,7 @@ def steps(tmp_path_factory):
         "bad": [one[1], crashing],
         "big": [two[0], unit(folder / "big", **beat | {"budget": "200us"})],
         "less": [two[0]],
+        "misspelt": [two[0], unit(folder / "misspelt", **beat | {"lines": "Netwrk=none"})],
         "other": [two[0], trusted, "--prune", "--sign", folder / "key"],
         "forged": [*two, "--sign", folder / "other-key"],
     }.items():
@@ -102,6 +103,7 @@ def test_an_update_hands_over_and_a_tenant_that_never_stops_asking_gets_nothing(
         ("swapped", 2, "has another digest"),
         ("big", 1, "does not fit"),
         ("less", 2, "the set lacks beat"),
+        ("misspelt", 2, "Netwrk"),
         ("bad", 1, "the old set stays"),
         ("unsigned", 2, "is not signed"),
         ("forged", 2, "not signed by a key"),

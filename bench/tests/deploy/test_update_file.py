@@ -38,6 +38,17 @@ def test_the_same_units_give_the_same_bytes_and_a_base_leaves_out_what_it_has(tm
     assert thin["units"] != content(first)["units"]
 
 
+def test_it_says_what_the_file_holds_and_when_that_is_nothing_new(tmp_path):
+    path = unit(tmp_path / "a")
+    said = rtcbench("deploy", path, "--out", tmp_path / "first").stdout
+    assert "loop: as payload, with 20% of CPU 1, Update=handover. The file has its unit" in said
+    assert said.endswith("bytes, not signed\n")
+    assert (
+        "THE SAME"
+        in rtcbench("deploy", path, "--out", tmp_path / "stale", "--base", tmp_path / "first").stdout
+    )
+
+
 @pytest.mark.parametrize(
     ("options", "command"),
     [

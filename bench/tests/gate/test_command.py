@@ -100,3 +100,11 @@ def test_hostile_names_stay_text(tmp_path):
         "failure",
         "system-out",
     }
+
+
+def test_a_scenario_that_nothing_checks_is_not_called_passed(tmp_path):
+    run = write_run(tmp_path / "run", [scenario("bare"), scenario("rootless")])
+    (limits := tmp_path / "limits.yaml").write_text("scenarios: {bare: {limits: {missed: 0}}}")
+    said = rtcbench("gate", run, "--limits", limits).stdout
+    assert "bare: passed\nrootless: valid, and not checked\n" in said
+    assert "no limit or baseline" in rtcbench("gate", run, "--limits", limits, "--strict", expect=1).stdout

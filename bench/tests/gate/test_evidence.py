@@ -6,11 +6,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 
 from rtcbench import evidence
 from support.cli import rtcbench
 from support.experiments import csv_bytes, write_experiment
-from support.runs import instance, scenario, write_run
+from support.runs import edited, instance, scenario, write_run
 
 
 @pytest.fixture
@@ -33,6 +34,25 @@ def test_a_pack_holds_the_verdict_whichever_it_is(tmp_path, run, most, words):
         assert words in opened.read("README.txt").decode()
         assert ("FAILED" in opened.read("review/verdict.txt").decode()) == (most == "1us")
         assert opened.read("run/bare/bare-1.csv") == (run / "bare/bare-1.csv").read_bytes()
+
+
+def test_an_applications_pack_takes_other_overheads_and_keeps_its_threads_ids(tmp_path, run):
+    written = {
+        "name": "own",
+        "scenarios": [{"name": "bare", "instances": [{"program": {"threads": {2: {}, "3": {}}}}]}],
+    }
+    own = write_run(tmp_path / "own", [scenario("bare", instance(count=200))], experiment=written)
+    with edited(own) as record:
+        program = {"image": "own", "digest": "0", "architecture": "arm64", "size_bytes": 1, "thread": 2}
+        record["scenarios"][0]["instances"][0]["program"] = program
+    tasks = {"policy": "fifo", "cpus": [1], "tasks": [{"name": "a", "period": "10ms", "budget": "1ms"}]}
+    (tmp_path / "tasks.yaml").write_text(json.dumps(tasks))
+    command = ("evidence", own, "--tasks", tmp_path / "tasks.yaml", "--out", tmp_path / "pack.zip")
+    assert "Give --overheads" in rtcbench(*command, expect=2).stderr
+    assert "is admitted" in rtcbench(*command, "--overheads", run).stdout
+    with zipfile.ZipFile(tmp_path / "pack.zip") as opened:
+        assert opened.read("overheads/run.json") == (run / "run.json").read_bytes()
+        assert yaml.safe_load(opened.read("experiment.yaml")) == written
 
 
 def test_any_changed_added_or_lost_byte_fails(tmp_path, run):

@@ -77,7 +77,7 @@ def test_inspect_recovers_the_periods_and_priorities(inspected):
         name.rpartition("-")[0] or name: (each["period"], each["priority"]) for name, each in threads.items()
     }
     assert found == {name: (f"{period // 1000}ms", priority) for name, (period, _, priority) in TASKS.items()}
-    assert "Thread rt-app has no period that could be told" in text
+    assert "Thread rt-app shows no period" in text
     rtcbench("plan", folder / "found/image-tasks.yaml")
 
 

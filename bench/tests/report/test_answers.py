@@ -78,6 +78,14 @@ def test_two_runs_get_the_answer_of_compare(tmp_path):
     assert "| cmdline.psi | psi=1 | psi=0 |" in text
 
 
+def test_the_verdict_does_not_hide_a_longer_job_behind_an_equal_wake_up(tmp_path):
+    runs = [
+        write_run(tmp_path / str(ns), [scenario("bare", instance(exec_ns=ns))]) for ns in (20_000, 27_000)
+    ]
+    (said,) = json.loads(rtcbench("compare", *runs, "--json").stdout)["verdicts"]
+    assert "B's execution time is 35.0% higher at the median" in said
+
+
 def test_each_metric_has_its_own_overhead(tmp_path):
     bare, slower = instance(wakeup=5000, exec_ns=5000), instance("rootless", wakeup=6000, exec_ns=10_000)
     view = viewed(tmp_path, [scenario("bare", bare), scenario("rootless", slower)])

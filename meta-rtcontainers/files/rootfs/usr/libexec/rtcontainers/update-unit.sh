@@ -19,6 +19,11 @@ manage() { with_its_ids timeout 600 systemctl --user --quiet "$@"; }
 
 channel() { echo "$RUN/$user/channels/$name"; }
 
+is_understood() {
+	said=$(QUADLET_UNIT_DIRS=$set/quadlet/$service $GENERATOR --user --no-kmsg-log --dryrun 2>&1)
+	case $said in *"---$service.service---"*) ;; *) fail "$name: Quadlet refuses it: $said" ;; esac
+}
+
 is_up() { manage is-active "$1" 2>/dev/null; }
 
 never_ended() { [ "$(manage show --value -p NRestarts -p SubState "$service" | sort | tr -d '\n')" = 0running ]; }
