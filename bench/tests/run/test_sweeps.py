@@ -1,6 +1,7 @@
 """One sweep in the guest: whole, killed and resumed, and in two shards. `make sweep-check` runs this."""
 
 import json
+import re
 
 import pytest
 
@@ -49,3 +50,18 @@ def test_resumed_and_sharded_sweeps_have_the_cells_of_a_whole_one(tmp_path):
     assert cells(merged) == expected
     rtcbench("report", one, two, "--out", tmp_path / "report.md")
     assert all(cell in (tmp_path / "report.md").read_text() for cell, *_ in expected)
+
+
+def test_the_runtime_is_an_axis_and_the_one_that_starts_the_container(tmp_path):
+    look = "for pid in $(busybox pidof conmon); do xargs -0 </proc/$pid/cmdline; done"
+    scenario = {
+        "instances": [{"mode": "rootless"}],
+        "events": [{"at": "50ms", "do": "command", "command": ["sh", "-c", look]}],
+        "sweep": {"instances.0.runtime": ["crun", "runc"]},
+    }
+    experiment = write_experiment(tmp_path, {"a": scenario}, task={"duration": "1s"})
+    rtcbench("run", experiment, "--out", tmp_path / "run")
+    assert {
+        each["instances"][0]["runtime"]: re.findall(r" -r \S*/(\w+) ", each["events"][0]["output"])
+        for each in record(tmp_path / "run")["scenarios"]
+    } == {"crun": ["crun"], "runc": ["runc"]}
